@@ -1,0 +1,1 @@
+"""An edge gateway for a steel melt shop. Plugins import `meltgate.api`."""

@@ -1,0 +1,57 @@
+"""The `meltgate` command.
+
+`--help` loads every command's module, so each imports what it works with inside its function.
+"""
+
+import os
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+
+from meltgate.errors import UserError
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Commands found by entry point, with the user's errors shown as one message."""
+
+    def __init__(self, *args: Any, entry_group: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._found = entry_points(group=entry_group)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *self._found.names})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._found.names:
+            return self.commands.get(cmd_name)
+        command: click.Command = self._found[cmd_name].load()
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise _Refusal(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            named = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise _Refusal(named) from error
+
+
+@click.group(cls=_Commands, entry_group="meltgate.commands")
+@click.version_option(package_name="meltgate")
+def main() -> None:
+    """Predict steel temperature and carbon from converter to caster, and serve them by OPC UA."""
+    # Our matrices are small: more BLAS threads only cost time, and make sums vary.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@main.group(cls=_Commands, entry_group="meltgate.trainers")
+def train() -> None:
+    """Train a model on a plant's records."""

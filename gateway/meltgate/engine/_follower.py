@@ -1,0 +1,286 @@
+"""Crediting each reading at one station to the right heat, or to none."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from meltgate.api import (
+    HEAT,
+    PHASE,
+    PROBES,
+    WORKING,
+    Cause,
+    Kind,
+    Phase,
+    Reading,
+    Stay,
+    Verdict,
+    as_text,
+    bad,
+    uncertain,
+    worst,
+)
+from meltgate.engine._stays import Stays
+
+_TAKEN_BACK = bad(Cause.BAD_INPUT, "it belongs to the next heat")
+
+
+class Recent(NamedTuple):
+    """A reading that a new heat id from the same PLC scan may yet claim, and what it replaced."""
+
+    reading: Reading
+    tag: Reading | None
+    held: Reading | None
+
+
+@dataclass(slots=True)
+class Memory:
+    """What the follower knows beyond the station's public state."""
+
+    since: float = 0.0
+    """When the heat id last changed."""
+    previous: str = ""
+    recent: dict[str, Recent] = field(default_factory=dict)
+    counted_from: dict[str, float] = field(default_factory=dict)
+    """For each counter, the value at which the present stay's total is zero."""
+    spoilt: dict[str, Verdict] = field(default_factory=dict)
+    """Totals that can't be trusted again during the present stay."""
+
+
+class Follower:
+    def __init__(self, stays: Stays, memory: Memory) -> None:
+        self.stays, self.memory, self.station = stays, memory, stays.station
+        self._scan_s = stays.settings.scan_s
+
+    def take(self, reading: Reading, now: float) -> None:
+        if reading.signal == HEAT:
+            self._take_heat_id(reading, now)
+        elif reading.heat is not None:
+            self._take_named(reading, reading.heat)
+        elif reading.value is None:
+            self._take_bad(reading)
+        else:
+            self._take_value(reading)
+
+    def _take_heat_id(self, reading: Reading, now: float) -> None:
+        station, tag = self.station, self.station.tags.get(HEAT)
+        if reading.value is None:
+            station.tags[HEAT] = tag._replace(verdict=reading.verdict) if tag else reading
+            return
+        heat = as_text(reading.value) if reading.value else ""
+        blind = reading.heat is None and (tag is None or tag.verdict.bad)
+        station.tags[HEAT] = reading._replace(value=heat)
+        if blind:
+            for stay in station.stays.values():
+                stay.gap_ended = now
+        if tag is not None and tag.value == heat:
+            return
+        leaving = station.stay
+        claimed = self._take_back(leaving, reading.time)
+        self.memory = Memory(reading.time, station.present)
+        station.present = heat
+        if heat:
+            self._welcome(heat, reading.time, blind)
+        elif leaving is not None:
+            self.stays.end(leaving, reading.time)
+        for again in claimed:
+            self._take_value(again)
+
+    def _welcome(self, heat: str, time: float, joined: bool) -> None:
+        """Open the heat's stay, or go back to it, with what carries over from the last heat."""
+        stay = self.station.stays.get(heat)
+        fresh = stay is None
+        stay = stay or self.stays.open(heat, time, joined)
+        for signal, tag in self.station.tags.items():
+            if signal == HEAT or tag.kind is Kind.EVENT:
+                continue
+            if signal == PHASE:
+                # The end of the last heat's work says nothing of this one's.
+                if tag.value in (*WORKING, Phase.CHARGING, Phase.WAITING):
+                    self.stays.enter(stay, Phase(str(tag.value)), tag._replace(time=time))
+            elif tag.kind is Kind.LEVEL:
+                self.stays.set(stay, tag._replace(time=time))
+            elif tag.verdict.bad:
+                self.stays.set(stay, tag._replace(value=stay.number(signal), time=time))
+            elif tag.kind is Kind.COUNTER and isinstance(tag.value, float):
+                self.memory.counted_from[signal] = tag.value - (stay.number(signal) or 0.0)
+                self._count(stay, tag._replace(time=time), tag)
+            elif fresh and tag.value == 0:
+                self.stays.set(stay, tag._replace(time=time))
+
+    def _take_back(self, leaving: Stay | None, time: float) -> list[Reading]:
+        """Undo the readings that came just ahead of the new id, and return them."""
+        claimed = []
+        for signal, (reading, tag, held) in self.memory.recent.items():
+            if reading.time <= self.memory.since or not self._of_next(reading, tag, leaving, time):
+                continue
+            claimed.append(reading)
+            if tag is None:
+                del self.station.tags[signal]
+            else:
+                self.station.tags[signal] = tag
+            if leaving is None:
+                continue
+            if signal in PROBES:
+                for probe in leaving.probes:
+                    if (probe.signal, probe.time) == (signal, reading.time):
+                        voided = reading._replace(value=None, verdict=_TAKEN_BACK)
+                        self.stays.revise(leaving, probe, voided)
+            if held is not None:
+                self.stays.set(leaving, held)
+            elif signal in leaving.values:
+                self.stays.unset(leaving, signal)
+        return claimed
+
+    def _of_next(
+        self, reading: Reading, tag: Reading | None, old: Stay | None, time: float
+    ) -> bool:
+        """Whether a reading is for the heat whose id is stamped `time`, not for the `old` one."""
+        if reading.kind is Kind.COUNTER or reading.time < time - self._scan_s:
+            return False
+        if reading.time >= time:
+            return True
+        if reading.signal in PROBES:
+            return False
+        if reading.kind is Kind.TOTAL and old is not None and not old.finished:
+            return tag is None or _fell(tag, reading)
+        return True
+
+    def _take_named(self, reading: Reading, heat: str) -> None:
+        stay = self.station.stays.get(heat)
+        if stay is None or reading.time < stay.began:
+            stay = self.stays.find(heat, reading.time)
+        if stay is None:
+            return
+        if reading.signal in PROBES:
+            self.stays.probe(stay, reading)
+        elif reading.signal == PHASE and stay is self.station.stay:
+            self._change_phase(reading, resent=False)
+        else:
+            self.stays.set(stay, reading)
+            if reading.kind is Kind.LEVEL and stay is self.station.stay:
+                self.station.tags[reading.signal] = reading
+
+    def _take_bad(self, reading: Reading) -> None:
+        signal, stay = reading.signal, self.station.stay
+        tag = self.station.tags.get(signal)
+        self.station.tags[signal] = tag._replace(verdict=reading.verdict) if tag else reading
+        self.memory.recent.pop(signal, None)
+        if stay is None or signal in PROBES:
+            return
+        # An event that was in hand stays true when its link fails.
+        if reading.kind is Kind.EVENT and (
+            tag is None or reading.verdict.cause is Cause.STALE_INPUT
+        ):
+            return
+        held = stay.values.get(signal, reading)
+        self.stays.set(stay, held._replace(verdict=reading.verdict))
+
+    def _take_value(self, reading: Reading) -> None:
+        signal, kind, stay = reading.signal, reading.kind, self.station.stay
+        tag = self.station.tags.get(signal)
+        self.station.tags[signal] = reading
+        resent = tag is None or tag.verdict.bad
+        repeats_count = kind is Kind.COUNTER or (kind is Kind.EVENT and not resent)
+        if tag is not None and tag.value == reading.value and not repeats_count:
+            if stay is not None and tag.verdict != reading.verdict:
+                self._confirm(stay, reading)
+            return
+        if not resent:
+            held = stay.values.get(signal) if stay else None
+            self.memory.recent[signal] = Recent(reading, tag, held)
+        if signal == PHASE:
+            self._change_phase(reading, resent)
+        elif kind is Kind.LEVEL:
+            if stay is not None:
+                self.stays.set(stay, reading)
+        elif kind is Kind.COUNTER:
+            if stay is not None:
+                self._count(stay, reading, tag)
+        elif owner := self._owner(reading, tag, resent):
+            self._credit(owner, reading)
+        elif stay is not None and resent:
+            self._confirm(stay, reading)
+
+    def _confirm(self, stay: Stay, reading: Reading) -> None:
+        """A value sent again is no new reading, but it renews the verdict on the one we hold."""
+        signal = reading.signal
+        held = stay.values.get(signal)
+        if signal in PROBES:
+            return
+        if signal == PHASE and held is None and stay.joined:
+            self._change_phase(reading, resent=True)
+        elif held is not None and held.value is not None:
+            verdict = worst(reading.verdict, self.memory.spoilt.get(signal, reading.verdict))
+            self.stays.set(stay, held._replace(verdict=verdict))
+        elif reading.kind is Kind.TOTAL and reading.value == 0:
+            self.stays.set(stay, reading)
+        elif held is not None:
+            self.stays.unset(stay, signal)
+
+    def _owner(self, reading: Reading, tag: Reading | None, resent: bool) -> Stay | None:
+        """The stay during which a total or an event was written."""
+        since, stay = self.memory.since, self.station.stay
+        if resent and reading.signal in PROBES and stay is not None and stay.joined:
+            # Some servers stamp every value anew on subscription: this probe may be hours old.
+            return stay if reading.time > since + self._scan_s else None
+        if reading.time >= since:
+            # A result that trails the end of a stay is still that heat's.
+            late = reading.signal in PROBES and not resent
+            trailed = self.station.present or self.memory.previous
+            return stay or (self.stays.find(trailed, reading.time) if late else None)
+        old = self.stays.find(self.memory.previous, reading.time)
+        if self._of_next(reading, tag, old, since):
+            return stay
+        return None if resent else old
+
+    def _credit(self, stay: Stay, reading: Reading) -> None:
+        signal = reading.signal
+        if signal in PROBES:
+            self.stays.probe(stay, reading)
+            return
+        held = stay.values.get(signal)
+        if reading.kind is Kind.TOTAL and held is not None and stay is self.station.stay:
+            settled = reading.time > self.memory.since + self._scan_s
+            if settled and _fell(held, reading, to_share=0.5):
+                self._spoil(signal, Cause.BAD_INPUT, "was reset during the heat")
+            if signal in self.memory.spoilt:
+                reading = held._replace(verdict=self.memory.spoilt[signal])
+        self.stays.set(stay, reading)
+
+    def _count(self, stay: Stay, reading: Reading, tag: Reading | None) -> None:
+        signal, zeros = reading.signal, self.memory.counted_from
+        assert isinstance(reading.value, float)
+        if signal not in zeros:
+            self._spoil(signal, Cause.JOINED_MIDWAY, "was not known when the heat began")
+            zeros[signal] = reading.value - (stay.number(signal) or 0.0)
+        elif tag is not None and _fell(tag, reading):
+            self._spoil(signal, Cause.BAD_INPUT, "ran backwards during the heat")
+            zeros[signal] = reading.value - (stay.number(signal) or 0.0)
+        verdict = worst(reading.verdict, self.memory.spoilt.get(signal, reading.verdict))
+        total = reading.value - zeros[signal]
+        self.stays.set(stay, reading._replace(value=total, kind=Kind.TOTAL, verdict=verdict))
+
+    def _spoil(self, signal: str, cause: Cause, why: str) -> None:
+        self.memory.spoilt[signal] = uncertain(cause, f"{self.station.name} {signal} {why}")
+
+    def _change_phase(self, reading: Reading, resent: bool) -> None:
+        station, phase = self.station, Phase(str(reading.value))
+        stay = station.stay
+        if phase in (Phase.IDLE, Phase.ABORTED):
+            # Going idle in the scan that brings a new id ends the old stay, not the new one.
+            new = not resent and reading.time <= self.memory.since + self._scan_s
+            for other in list(station.stays.values()):
+                if not (new and other is stay):
+                    aborted = other.heat == (self.memory.previous if new else station.present)
+                    self.stays.end(other, reading.time, phase if aborted else Phase.IDLE)
+        elif stay is not None:
+            self.stays.enter(stay, phase, reading)
+        elif station.present and phase in WORKING:
+            # The heat is back under an id that never changed, so we can't tell what it brought.
+            self.memory = Memory(reading.time, station.present)
+            self._welcome(station.present, reading.time, joined=True)
+
+
+def _fell(old: Reading, new: Reading, to_share: float = 1.0) -> bool:
+    was, now = old.value, new.value
+    return isinstance(was, float) and isinstance(now, float) and was > 0 and now < to_share * was

@@ -1,0 +1,145 @@
+"""All the stations and the plant's clock: scans in, events out."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from meltgate.api import (
+    CLOCK,
+    HEAT,
+    PHASE,
+    PROBES,
+    SIGNALS,
+    Cause,
+    Departed,
+    Event,
+    Frame,
+    Framed,
+    Kind,
+    Phase,
+    Reading,
+    Scan,
+    Station,
+    StationSettings,
+    bad,
+)
+from meltgate.engine._follower import Follower, Memory
+from meltgate.engine._stays import Stays
+
+REWIND_S = 600.0
+"""A tick this far in the past starts time afresh, as when a playback is run again."""
+_PHASES = frozenset(Phase)
+
+
+@dataclass
+class _Saved:
+    station: Station
+    heard: dict[str, float]
+    memory: Memory
+
+
+class Shop:
+    def __init__(self, stations: Mapping[str, StationSettings]) -> None:
+        self.now = 0.0
+        self.stations = {name: Station(name, each.stage) for name, each in stations.items()}
+        self._settings = stations
+        self._events: list[Event] = []
+        self._followers = {
+            name: Follower(Stays(self.stations[name], each, self._events), Memory())
+            for name, each in stations.items()
+        }
+
+    def apply(self, scan: Scan) -> tuple[list[Event], set[str]]:
+        """What happened, and the stations touched: all of them if the scan holds a tick."""
+        readings = [_screened(item) for item in scan if isinstance(item, Reading)]
+        touched = {item.station for item in scan}
+        if len(readings) > 1:
+            readings.sort(key=self._order(readings))
+        for reading in readings:
+            self._advance(reading)
+            if follower := self._followers.get(reading.station):
+                follower.take(reading, self.now)
+        for item in scan:
+            if isinstance(item, Frame) and item.station in self.stations:
+                self._events.append(Framed(self.stations[item.station].stay, item))
+        events = self._events.copy()
+        self._events.clear()
+        touched.update(event.stay.station for event in events if isinstance(event, Departed))
+        return events, set(self.stations) if "" in touched else touched & self.stations.keys()
+
+    def save(self) -> Any:
+        saved = {
+            name: _Saved(f.station, f.stays.heard, f.memory) for name, f in self._followers.items()
+        }
+        return {"now": self.now, "stations": _adapter().dump_python(saved, mode="json")}
+
+    def restore(self, state: Any) -> None:
+        self.now = state["now"]
+        for name, saved in _adapter().validate_python(state["stations"]).items():
+            if name in self.stations and self.stations[name].stage is saved.station.stage:
+                self.stations[name] = saved.station
+                stays = Stays(saved.station, self._settings[name], self._events, saved.heard)
+                self._followers[name] = Follower(stays, saved.memory)
+
+    def _order(self, readings: list[Reading]) -> Any:
+        """By time; but a station whose heat id was out of sight must learn that first."""
+        blind = {r.station for r in readings if r.signal == HEAT} & {
+            name for name, station in self.stations.items() if station.verdict.bad
+        }
+        return lambda r: (not (r.signal == HEAT and r.station in blind), r.time, _rank(r))
+
+    def _advance(self, reading: Reading) -> None:
+        if reading.time > self.now:
+            self.now = reading.time
+            for follower in self._followers.values():
+                follower.stays.expire(self.now)
+        elif reading.signal == CLOCK and reading.time < self.now - REWIND_S:
+            for follower in self._followers.values():
+                for stay in list(follower.station.stays.values()):
+                    follower.stays.end(stay, self.now, Phase.ABORTED)
+                follower.station.present, follower.memory = "", Memory()
+                follower.station.tags.clear()
+            self.now = reading.time
+
+
+def _rank(reading: Reading) -> int:
+    """Within one instant: the time, the heat, its values, its probes, then its leaving."""
+    if reading.signal in (CLOCK, HEAT):
+        return -1 if reading.signal == CLOCK else 0
+    if reading.signal == PHASE and reading.value in (Phase.IDLE, Phase.ABORTED):
+        return 3
+    return 2 if reading.signal in PROBES else 1
+
+
+def _screened(reading: Reading) -> Reading:
+    """From here on, a reading has a usable value of the right type or else is Bad with none."""
+    value, signal = reading.value, reading.signal
+    if reading.verdict.bad:
+        return reading._replace(value=None)
+    if signal == CLOCK:
+        return reading
+    if value is None:
+        fault = "has no value"
+    elif signal == PHASE:
+        if value in _PHASES:
+            return reading
+        fault = f"is {value!r}, which is no phase"
+    elif not isinstance(value, str):
+        if math.isfinite(value):
+            return reading if type(value) is float else reading._replace(value=float(value))
+        fault = "is not a finite number"
+    elif reading.kind in (Kind.TOTAL, Kind.COUNTER) or (signal in SIGNALS and SIGNALS[signal].unit):
+        fault = "is text, not a number"
+    else:
+        return reading
+    verdict = bad(Cause.BAD_INPUT, f"{reading.station} {signal} {fault}")
+    return reading._replace(value=None, verdict=verdict)
+
+
+@functools.cache
+def _adapter() -> TypeAdapter[dict[str, _Saved]]:
+    return TypeAdapter(dict[str, _Saved])

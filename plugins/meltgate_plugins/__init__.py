@@ -1,0 +1,1 @@
+"""The plugins that ship with meltgate, built on its public API alone."""
