@@ -1,0 +1,191 @@
+"""One column's cells as numbers, texts or times."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meltgate.api import HEAT, PHASE, SIGNALS
+from meltgate.errors import UserError
+from meltgate.tables._layout import Cells, Grid
+from meltgate.tables._names import TIME, column_name, wildcard
+from meltgate.tables._numbers import AMBIGUOUS, clock_seconds, marks_shown, readings, split_unit
+from meltgate.tables._options import TableOptions
+from meltgate.tables._texts import unguard
+from meltgate.tables._times import BadTime, parse_times
+
+LABELS = (HEAT, PHASE, "grade", "planned_route")
+"""Text even where they look like numbers: heat 007, grade 1.4301."""
+
+_PLAIN = re.compile(r"[-+0-9eE.,\n]*")
+_SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
+_SAMPLE_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How one file spells its values."""
+
+    grid: Grid
+    options: TableOptions
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The mark for a column whose own numbers leave it open."""
+        grid, trained = self.grid, self.options.trained
+        shown = set()
+        # A workbook's number cells say nothing of how its text cells were typed.
+        if grid.separator is not None:
+            amounts = [n for n, name in enumerate(grid.header) if column_name(name) not in LABELS]
+            sample = grid.cells[:: 1 + grid.cells.size // _SAMPLE_CELLS, amounts]
+            shown = marks_shown(readings(cell.strip()) for cell in set(sample.ravel().tolist()))
+        if len(shown) == 1:
+            return shown.pop()
+        return trained.decimal if trained else None
+
+    @cached_property
+    def missing(self) -> list[re.Pattern[str]]:
+        return [wildcard(word) for word in self.options.missing]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Nothing is parsed until it is asked for, so a column that nobody uses can't be at fault."""
+
+    name: str
+    cells: Cells
+    lines: NDArray[np.int64]
+    dialect: Dialect
+    text: bool = False
+    zero_means_missing: bool = False
+    empty_means_zero: bool = False
+    repeats: bool = False
+    """An earlier column has the same header."""
+
+    def texts(self) -> list[str]:
+        cells = self.cells.tolist()
+        texts = {cell: self._text(cell) for cell in set(cells)}
+        return [texts[cell] for cell in cells]
+
+    def is_numeric(self) -> bool:
+        if self.text or self.name in (*LABELS, TIME):
+            return False
+        measured = self.name in SIGNALS and SIGNALS[self.name].unit
+        if measured or self._plain is not None:
+            return True
+        # Distinct values would let a few words outvote a column of zeros, so count the cells.
+        texts = [text for text in self.texts() if text]
+        numeric = {
+            text: bool(readings(split_unit(text)[0])) or clock_seconds(text) is not None
+            for text in set(texts)
+        }
+        return 2 * sum(numeric[text] for text in texts) >= len(texts)
+
+    def numbers(self) -> NDArray[np.float64]:
+        values = (self._spelt if self._plain is None else self._plain).copy()
+        if (infinite := np.isinf(values)).any():
+            raise self.error(int(infinite.argmax()), "is too large: correct it")
+        if self.zero_means_missing:
+            values[values == 0] = np.nan
+        if self.empty_means_zero:
+            values[np.strings.strip(self.cells) == ""] = 0.0
+        return values
+
+    def times(self) -> NDArray[np.float64]:
+        try:
+            return parse_times(self.texts(), self.dialect.options)
+        except BadTime as fault:
+            raise self.error(fault.row, fault.complaint) from None
+
+    def error(self, row: int, complaint: str) -> UserError:
+        where = f"{self.dialect.grid.path}, line {self.lines[row]}"
+        return UserError(f"{where}: {self.name} {str(self.cells[row]).strip()[:60]!r} {complaint}")
+
+    def _text(self, cell: str) -> str:
+        text = unguard(cell)
+        return "" if any(word.fullmatch(text) for word in self.dialect.missing) else text
+
+    @cached_property
+    def _plain(self) -> NDArray[np.float64] | None:
+        """The quick way, for the usual column: bare numbers with one evident decimal mark."""
+        cells: list[str] = self.texts() if self.dialect.missing else self.cells.tolist()
+        joined = "\n".join(cells)
+        if not _PLAIN.fullmatch(joined):
+            return None
+        mark = "," if "," in joined else "."
+        if mark in joined:
+            evident = any(mark in cell and not AMBIGUOUS.fullmatch(cell) for cell in cells)
+            if self._decimal({mark} if evident else set(), joined) != mark:
+                return None
+        if mark == ",":
+            cells = [cell.replace(",", ".") for cell in cells]
+        try:
+            return np.array([cell or "nan" for cell in cells], np.float64)
+        except ValueError:
+            return None
+
+    @cached_property
+    def _spelt(self) -> NDArray[np.float64]:
+        texts = self.texts()
+        parts = {text: split_unit(text) for text in dict.fromkeys(texts) if text}
+        found = {text: readings(number) for text, (number, _) in parts.items()}
+        shown = marks_shown(found.values())
+        mark = self._decimal(shown, "".join(parts))
+        values = {"": math.nan}
+        clocks = not any(found.values())
+        for text, (_, unit) in parts.items():
+            try:
+                self._check_unit(unit)
+                values[text] = self._clock(text) if clocks else self._choose(found[text], mark)
+            except ValueError as fault:
+                raise self.error(texts.index(text), str(fault)) from None
+        return np.array([values[text] for text in texts], np.float64)
+
+    def _decimal(self, shown: set[str], spelling: str) -> str | None:
+        """By the option, the column's own evidence, or the rest of the file's."""
+        if self.dialect.options.decimal:
+            return self.dialect.options.decimal
+        if shown:
+            return min(shown) if len(shown) == 1 else None
+        # Commas between cells go with decimal points.
+        by_custom = "." if self.dialect.grid.separator == "," and "," not in spelling else None
+        return self.dialect.decimal or by_custom
+
+    def _choose(self, found: dict[str, float], mark: str | None) -> float:
+        if not found:
+            raise self._stray()
+        if mark in found:
+            return found[mark]
+        if mark is not None:
+            raise ValueError(
+                f"is no number with the decimal mark {mark!r}: correct it or --decimal"
+            )
+        low, high = min(found.values()), max(found.values())
+        if low != high:
+            raise ValueError(f"may be {low:g} or {high:g}: give --decimal . or --decimal ,")
+        return low
+
+    def _clock(self, text: str) -> float:
+        """In the unit that ends the column's name, or else in minutes."""
+        seconds, unit = clock_seconds(text), self.name.rpartition("_")[2]
+        if seconds is None or (self.name in SIGNALS and unit not in _SECONDS_IN):
+            raise self._stray()
+        if unit in _SECONDS_IN and text.count(":") == 1:
+            raise ValueError("may be h:mm or m:ss: write it as h:mm:ss, or as a number")
+        return seconds / _SECONDS_IN.get(unit, 60)
+
+    def _check_unit(self, unit: str) -> None:
+        if unit and not self.name.endswith(f"_{unit}"):
+            raise ValueError(
+                f"has a unit that the column's name lacks: remove it, or --rename the column to "
+                f"end in _{unit}"
+            )
+
+    def _stray(self) -> ValueError:
+        return ValueError(
+            "is not a number: correct it, name it with --missing if it means no value, "
+            f"or give --text {self.name} or --drop {self.name}"
+        )

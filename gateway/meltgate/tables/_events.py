@@ -1,0 +1,206 @@
+"""Event logs: `time,station,heat,signal,value`, to and from readings."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from meltgate.api import CLOCK, HEAT, PHASE, PROBES, SIGNALS, Kind, Phase, Reading, as_text, kind_of
+from meltgate.tables._column import LABELS, Column
+from meltgate.tables._layout import Dropped, read_grid
+from meltgate.tables._names import TIME, Choices, column_name
+from meltgate.tables._options import TableOptions
+from meltgate.tables._table import assemble, named_columns, with_meaning
+from meltgate.tables._times import format_time
+from meltgate.tables._writing import write_table
+
+_HEADER = (TIME, "station", HEAT, "signal", "value")
+_LEAVING = (Phase.IDLE, Phase.ABORTED)
+
+
+@dataclass(frozen=True)
+class EventLog:
+    path: Path
+    readings: Sequence[Reading]
+    """One a row, in time order, each naming its heat."""
+    lines: Sequence[int]
+    """Each reading's line in the file."""
+    dropped: Sequence[Dropped]
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    @property
+    def stations(self) -> list[str]:
+        return list(dict.fromkeys(reading.station for reading in self.readings))
+
+    @property
+    def signals(self) -> list[str]:
+        return list(dict.fromkeys(r.signal for r in self.readings if r.signal != HEAT))
+
+    def scans(self) -> Iterator[list[Reading]]:
+        """A scan for each row: its reading, last, after any change of the station's heat id."""
+        stations: defaultdict[str, _Presence] = defaultdict(_Presence)
+        for reading in self.readings:
+            ids = [
+                Reading(reading.station, HEAT, heat, reading.time, heat=heat)
+                for heat in stations[reading.station].ids_before(reading)
+            ]
+            yield [*ids, reading]
+
+
+@dataclass
+class _Presence:
+    """Which heat a station's rows have put there."""
+
+    heat: str = ""
+    left: dict[str, float] = field(default_factory=dict)
+    """When a phase ended each heat's stay."""
+
+    def ids_before(self, reading: Reading) -> list[str]:
+        """The values that the heat id must take for this row to find its stay."""
+        heat = reading.heat or ""
+        leaving = reading.signal == PHASE and reading.value in _LEAVING
+        ids = [] if heat == self.heat or reading.signal == HEAT else [heat]
+        if heat in self.left:
+            late = reading.signal in PROBES or leaving or reading.time <= self.left[heat]
+            if late and reading.signal != HEAT:
+                return []
+            del self.left[heat]
+            if heat == self.heat:
+                # Only a change of id opens a stay, so the heat that is back needs a gap before it.
+                ids = [""] if reading.signal == HEAT else ["", heat]
+        if leaving:
+            self.left[heat] = reading.time
+            return []
+        self.heat = heat
+        return ids
+
+
+def read_events(path: Path | str, options: TableOptions | None = None) -> EventLog:
+    """Read an event log. The options that name columns may name signals too."""
+    options = options or TableOptions()
+    grid = read_grid(Path(path), options)
+    columns = named_columns(grid, options)
+    # The signals can't be listed until the columns are renamed, so no name is checked yet.
+    unchecked = TableOptions().over(options.model_dump())
+    table = assemble(grid, columns, Choices(grid.path, unchecked, columns))
+    time, station, heat, signal, value = map(table.column, _HEADER)
+    rows_of = _rows_by_signal(signal)
+    choices = Choices(grid.path, options, [*columns, *rows_of])
+    times, stations, heats = time.times().tolist(), station.texts(), heat.texts()
+
+    readings: dict[int, Reading] = {}
+    dropped = list(grid.dropped)
+    for old, rows in rows_of.items():
+        name = choices.renamed(old)
+        if not (name == PHASE or choices.keeps(old)):
+            dropped += [Dropped(table.lines[row], f"{old} is left out") for row in rows]
+            continue
+        part = Column(name, value.cells[rows], value.lines[rows], value.dialect)
+        part = with_meaning(part, old, choices)
+        kind = Kind.LEVEL if part.text and name not in SIGNALS else kind_of(name)
+        values = [heats[row] for row in rows] if name == HEAT else _values(part, kind)
+        for row, each in zip(rows, values, strict=True):
+            if math.isnan(times[row]) or not stations[row]:
+                raise (station if not stations[row] else time).error(row, "is missing: fill it in")
+            if each is None:
+                dropped.append(Dropped(table.lines[row], "no value"))
+            elif not heats[row] and name != HEAT:
+                dropped.append(Dropped(table.lines[row], "no heat"))
+            else:
+                readings[row] = Reading(
+                    stations[row], name, each, times[row], kind, heat=heats[row]
+                )
+    order = sorted(readings, key=lambda row: (times[row], row))
+    in_order = list(_with_distinct_probes(readings[row] for row in order))
+    return EventLog(grid.path, in_order, [table.lines[row] for row in order], sorted(dropped))
+
+
+def _rows_by_signal(signal: Column) -> dict[str, list[int]]:
+    texts = signal.texts()
+    names = {text: column_name(text) for text in set(texts)}
+    rows_of = defaultdict(list)
+    for row, text in enumerate(texts):
+        if names[text] in ("", CLOCK):
+            raise signal.error(row, "is not a signal's name: correct it")
+        rows_of[names[text]].append(row)
+    return rows_of
+
+
+def _values(column: Column, kind: Kind) -> Sequence[float | str | None]:
+    if column.name == PHASE:
+        phases = [text.lower() for text in column.texts()]
+        for row, phase in enumerate(phases):
+            if phase and phase not in tuple(Phase):
+                raise column.error(row, f"is no phase: use one of {', '.join(Phase)}")
+        return [phase or None for phase in phases]
+    may_be_text = kind is Kind.LEVEL and column.name != "arc_on"
+    if column.name in LABELS or (may_be_text and not column.is_numeric()):
+        return [text or None for text in column.texts()]
+    numbers = column.numbers()
+    return [
+        None if gap else each for each, gap in zip(numbers.tolist(), np.isnan(numbers), strict=True)
+    ]
+
+
+def _with_distinct_probes(readings: Iterable[Reading]) -> Iterator[Reading]:
+    """The engine takes a probe at another's very time for its correction, so nudge it later."""
+    latest: dict[tuple[str, str | None, str], float] = {}
+    for reading in readings:
+        if reading.signal in PROBES:
+            key = (reading.station, reading.heat, reading.signal)
+            if reading.time <= latest.get(key, -math.inf):
+                reading = reading._replace(time=math.nextafter(latest[key], math.inf))
+            latest[key] = reading.time
+        yield reading
+
+
+def write_events(path: Path | str, readings: Iterable[Reading]) -> None:
+    """Write readings as the log that `read_events` turns back into them.
+
+    A reading that names no heat goes to the one whose id its station last gave. Ticks, Bad
+    readings and those of no heat are left out; a corrected probe appears once, a voided one never.
+    """
+    present: dict[str, str] = {}
+    rows: dict[object, Reading] = {}
+    for serial, reading in enumerate(readings):
+        station, signal, value = reading.station, reading.signal, reading.value
+        correctable = signal in PROBES and reading.heat is not None
+        heat = reading.heat or present.get(station, "")
+        probe = (station, heat, signal, reading.time)
+        key = probe if correctable or (signal in PROBES and probe not in rows) else serial
+        if value is None or reading.verdict.bad:
+            if correctable:
+                rows.pop(key, None)
+        elif signal == HEAT:
+            heat = as_text(value) if value else ""
+            if heat != present.get(station, ""):
+                present[station] = heat
+                rows[key] = reading._replace(value=heat, heat=heat)
+        elif heat:
+            rows[key] = reading._replace(heat=heat)
+    write_table(
+        path,
+        _HEADER,
+        (
+            (format_time(r.time), r.station, r.heat, r.signal, r.value)
+            for r in _without_implied_ids(list(rows.values()))
+        ),
+    )
+
+
+def _without_implied_ids(readings: Sequence[Reading]) -> Iterator[Reading]:
+    """A heat id needs a row only if the next row does not bring the heat at the same time."""
+    for reading, following in zip(readings, [*readings[1:], None], strict=False):
+        implied = (
+            reading.signal == HEAT
+            and following is not None
+            and (following.station, following.heat) == (reading.station, reading.heat)
+            and following.time == reading.time
+        )
+        if not implied:
+            yield reading

@@ -1,0 +1,210 @@
+"""Finding the table among a file's titles, blank rows, notes, totals and footers."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.dtypes import StringDType
+from numpy.typing import NDArray
+
+from meltgate.errors import UserError
+from meltgate.tables._names import column_name
+from meltgate.tables._numbers import is_number, readings
+from meltgate.tables._options import TableOptions
+from meltgate.tables._rows import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Row, check_size, open_rows
+from meltgate.tables._texts import is_missing
+
+Cells = np.ndarray[Any, StringDType]
+"""Packed text takes a quarter of the memory of Python's strings."""
+
+_SAMPLE_ROWS = 100
+_BATCH_CELLS = 10_000
+_TOTAL = re.compile(
+    r"\s*(?:(?:grand |sub-?)?totals?|sum|average|avg|mean|median|min(?:imum)?|max(?:imum)?|count"
+    r"|summe|gesamt|mittelwert|totale|suma|somme|итого|всего|среднее|合计|总计|合計)(?:[\s:].*)?",
+    re.IGNORECASE,
+)
+
+
+class Dropped(NamedTuple):
+    """A row that was left out."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The table proper: its header, and the cells of each row of data."""
+
+    path: Path
+    separator: str | None
+    header: list[str]
+    cells: Cells
+    lines: NDArray[np.int64]
+    dropped: list[Dropped]
+
+
+def read_grid(path: Path, options: TableOptions) -> Grid:
+    rows, separator = open_rows(path, options)
+    dropped: list[Dropped] = []
+    filled = _without_blanks(path, rows, dropped)
+    sample = list(itertools.islice(filled, _SAMPLE_ROWS + (options.header_line or 0)))
+    at = _header_index(path, sample, options.header_line)
+    dropped += [Dropped(line, "title above the header") for line, _ in sample[:at]]
+    header = sample[at][1][: _extent(sample[at][1])]
+    check_size(path, len(header), MAX_COLUMNS, "columns")
+    body = sample[at + 1 :]
+    if len(body) > 1 and _holds_units(body[0][1], body[1][1]):
+        dropped.append(Dropped(body.pop(0)[0], "units under the header"))
+    cells, lines, overlong = _pack(path, itertools.chain(body, filled), len(header))
+    reasons = _not_data(header, cells)
+    for row, count in overlong.items():
+        if row not in reasons:
+            raise UserError(
+                f"{path}, line {lines[row]}: {count} cells, but the header on line {sample[at][0]} "
+                f"names {len(header)}: quote cells that hold the separator, name every column, "
+                "or give --separator or --header-line"
+            )
+    if reasons:
+        dropped += [Dropped(int(lines[row]), reason) for row, reason in reasons.items()]
+        cells, lines = np.delete(cells, list(reasons), axis=0), np.delete(lines, list(reasons))
+    return Grid(path, separator, header, cells, lines, sorted(dropped))
+
+
+def _without_blanks(path: Path, rows: Iterator[Row], dropped: list[Dropped]) -> Iterator[Row]:
+    for row in rows:
+        if any(row[1]):
+            yield row
+        else:
+            dropped.append(Dropped(row[0], "blank row"))
+            check_size(path, len(dropped), MAX_ROWS // 5, "blank rows")
+
+
+def _extent(cells: list[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
+
+
+def _header_index(path: Path, sample: list[Row], line: int | None) -> int:
+    """The header is the first row that is nearly as full as the rows of data."""
+    if line is not None:
+        for at, row in enumerate(sample):
+            if row[0] == line and _extent(row[1]):
+                return at
+        raise UserError(f"{path}, line {line} is empty: correct --header-line")
+    counts = [
+        0 if cells[0].startswith("# ") else sum(bool(cell.strip()) for cell in cells)
+        for _, cells in sample
+    ]
+    if not any(counts):
+        raise UserError(f"{path} is empty: it needs a header and a row for each record")
+    full = max(counts)
+    at = next(at for at, count in enumerate(counts) if 3 * count >= 2 * full)
+    # A long title, or a row of group headings, lies above a fuller row of names.
+    while at + 1 < len(sample) and counts[at + 1] > counts[at]:
+        if any(cell[:1].isdigit() or is_number(cell) for cell in sample[at + 1][1]):
+            break
+        at += 1
+    if _is_data(sample[at][1]):
+        raise UserError(
+            f"{path}, line {sample[at][0]} holds values where the columns' names should be: add "
+            "a header that names every column, or give --separator or --header-line"
+        )
+    return at
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Whether a row is mostly numbers, unless they run in order as wavelengths do."""
+    numbers = [min(found.values()) for cell in cells if (found := readings(cell.strip()))]
+    in_order = len(numbers) > 2 and sorted(numbers) in (numbers, numbers[::-1])
+    return 2 * len(numbers) > sum(map(bool, cells)) and not in_order
+
+
+def _holds_units(cells: list[str], below: list[str]) -> bool:
+    words = [
+        cell
+        for cell, under in zip(cells, below, strict=False)
+        if is_number(under) and not is_missing(cell.strip())
+    ]
+    return len(words) > 1 and not any(cell[:1].isdigit() or is_number(cell) for cell in cells)
+
+
+def _pack(
+    path: Path, rows: Iterator[Row], width: int
+) -> tuple[Cells, NDArray[np.int64], dict[int, int]]:
+    """The rows cut or padded to one width, their lines, and the length of any that lost cells."""
+    batches = [np.empty((0, width), StringDType())]
+    lines: list[int] = []
+    overlong = {}
+    while batch := list(itertools.islice(rows, 1 + _BATCH_CELLS // width)):
+        for line, cells in batch:
+            if len(cells) != width:
+                if len(cells) > width and (extent := _extent(cells)) > width:
+                    overlong[len(lines)] = extent
+                cells[width:] = []
+                cells += [""] * (width - len(cells))
+            lines.append(line)
+        check_size(path, len(lines), MAX_ROWS, "rows")
+        check_size(path, len(lines) * width, MAX_CELLS, "cells")
+        batches.append(np.array([cells for _, cells in batch], StringDType()))
+    return np.concatenate(batches), np.array(lines, np.int64), overlong
+
+
+def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
+    """The reason for leaving out each row that is no record."""
+    if not len(cells):
+        return {}
+    filled = cells != ""
+    counts, starts = filled.sum(axis=1), filled.argmax(axis=1)
+    labels: list[str] = cells[np.arange(len(cells)), starts].tolist()
+    names = [column_name(cell) for cell in header]
+    first_name = next((cell for cell in header if cell), "").strip().casefold()
+    reasons = {}
+    for row, label in enumerate(labels):
+        if _TOTAL.fullmatch(label):
+            reasons[row] = "total or summary row"
+        elif label.startswith("# "):
+            reasons[row] = "note"
+        elif label.strip("\ufeff ").casefold() == first_name and names == [
+            column_name(cell) for cell in cells[row].tolist()
+        ]:
+            reasons[row] = "repeated header"
+
+    # A record starts as the full rows do, even if it holds nothing else.
+    usual = np.percentile(counts, 75, method="higher")
+    sparse = (2 * counts <= usual) | ((counts < usual) & (counts <= 2))
+    full = np.flatnonzero(~sparse)
+    start = int(np.median(starts[full]))
+    examples = full[:: 1 + len(full) // 1000].tolist()
+    shapes = {_shape(labels[row]) for row in examples if row not in reasons}
+
+    def is_foreign(row: int) -> bool:
+        return bool(starts[row] > start or _shape(labels[row]) not in shapes)
+
+    def is_bare_total(row: int) -> bool:
+        unlabelled = starts[row] > start and np.count_nonzero(starts[full] > start) == 1
+        return bool(unlabelled) and all(is_number(cell) for cell in cells[row].tolist() if cell)
+
+    for row in reversed(range(len(cells))):
+        if row not in reasons:
+            if not ((sparse[row] and is_foreign(row)) or is_bare_total(row)):
+                break
+            reasons[row] = "footer"
+    for row in np.flatnonzero(sparse & (counts == 1)).tolist():
+        if is_foreign(row) and not is_number(labels[row]):
+            reasons.setdefault(row, "note")
+    return reasons
+
+
+def _shape(label: str) -> str:
+    """An id's pattern: `B-1207` and `C-88` are alike, and `Page 2` is not."""
+    return re.sub(r"[^\W_]+", "x", label.strip()) if re.search(r"\d", label) else _words(label)
+
+
+def _words(label: str) -> str:
+    return re.sub(r"\w+", "a", label.strip())

@@ -1,0 +1,39 @@
+"""Text cells: the spellings of "missing", and the apostrophe that keeps text from being run."""
+
+import re
+
+_MISSING = re.compile(
+    r"|[-–—−?.]+|n[/.]?a\.?|nan|nat|null|none|nil|missing|n\.d\.|n/d|\\n|<na>|\(null\)|н/д|k\.a\."
+    # What spreadsheets show for a failed formula, or for a number too wide for its column.
+    r"|#+|#n/a|#nv|#н/д|#[\w/]+[!?]|err:\d+",
+    re.IGNORECASE,
+)
+_SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def guard(text: str) -> str:
+    """The cell for a text, which a spreadsheet won't run and `unguard` reads back the same."""
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def unguard(cell: str) -> str:
+    """The text in a cell; empty if it is missing."""
+    if cell.startswith("'") and _needs_guard(cell[1:]):
+        return cell[1:]
+    text = cell.strip()
+    # Exporters write ="007" to keep an id's zeros.
+    if formula := _TEXT_FORMULA.fullmatch(text):
+        return formula[1]
+    return "" if is_missing(text) else text
+
+
+def _needs_guard(text: str) -> bool:
+    text = text.lstrip("'")
+    if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")):
+        return _SIGNED_NUMBER.fullmatch(text) is None
+    return text != text.strip() or (text != "" and is_missing(text))
