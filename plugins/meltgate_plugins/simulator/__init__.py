@@ -1,0 +1,1 @@
+"""A simulated melt shop, and the mock plant equipment that serves it."""
