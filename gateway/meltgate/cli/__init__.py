@@ -4,11 +4,11 @@
 """
 
 import os
-from importlib.metadata import entry_points
 from typing import Any
 
 import click
 
+from meltgate.discovery import installed, offered
 from meltgate.errors import UserError
 
 
@@ -21,15 +21,15 @@ class _Commands(click.Group):
 
     def __init__(self, *args: Any, entry_group: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._found = entry_points(group=entry_group)
+        self._entry_group = entry_group
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *self._found.names})
+        return sorted({*self.commands, *offered(self._entry_group).names})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._found.names:
+        if cmd_name not in offered(self._entry_group).names:
             return self.commands.get(cmd_name)
-        command: click.Command = self._found[cmd_name].load()
+        command: click.Command = installed(self._entry_group, cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -44,7 +44,7 @@ class _Commands(click.Group):
             raise _Refusal(named) from error
 
 
-@click.group(cls=_Commands, entry_group="meltgate.commands")
+@click.group(cls=_Commands, entry_group="commands")
 @click.version_option(package_name="meltgate")
 def main() -> None:
     """Predict steel temperature and carbon from converter to caster, and serve them by OPC UA."""
@@ -52,6 +52,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-@main.group(cls=_Commands, entry_group="meltgate.trainers")
+@main.group(cls=_Commands, entry_group="trainers")
 def train() -> None:
     """Train a model on a plant's records."""

@@ -1,0 +1,62 @@
+"""Building the plugins that the settings name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from meltgate.api import Output, Predictor, Recorder, Site, Source, UserError
+from meltgate.discovery import installed
+from meltgate.settings import Settings, validated
+
+SHIPPED_PREDICTORS = ("endpoint", "flame", "tracker", "ladle")
+"""Each uses the estimates of those before it."""
+
+
+def build_sources(settings: Settings, site: Site) -> dict[str, Source]:
+    sources: dict[str, Source] = {
+        name: _build("sources", name, table, settings, site)
+        for name, table in _enabled(settings.sources).items()
+    }
+    fed: dict[tuple[str, str], str] = {}
+    for name, source in sources.items():
+        for station, signal, _ in source.feeds:
+            if station not in settings.stations:
+                raise UserError(f"sources.{name} feeds {station}: add a [stations.{station}] table")
+            other = fed.setdefault((station, signal), name)
+            if other != name:
+                raise UserError(f"sources.{other} and sources.{name} both feed {station} {signal}")
+    return sources
+
+
+def build_recorders(settings: Settings, site: Site) -> dict[str, Recorder]:
+    tables = _enabled(settings.recorders)
+    return {
+        name: _build("recorders", name, table, settings, site) for name, table in tables.items()
+    }
+
+
+def build_predictors(settings: Settings, site: Site) -> dict[str, Predictor]:
+    predictors: dict[str, Predictor] = {}
+    upstream: dict[str, Output] = {}
+    tables: dict[str, dict[str, Any]] = {name: {} for name in SHIPPED_PREDICTORS}
+    for name, table in _enabled(tables | settings.predictors).items():
+        seen = replace(site, upstream=dict(upstream))
+        predictors[name] = _build("predictors", name, table, settings, seen)
+        upstream |= {output.tag: output for output in predictors[name].outputs}
+    if unknown := sorted(settings.max_width.keys() - upstream.keys()):
+        raise UserError(f"max_width: no tag is called {unknown[0]}; `meltgate tags` lists them")
+    return predictors
+
+
+def _enabled(tables: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    return {
+        name: table
+        for name, table in tables.items()
+        if table.get("enabled") not in (False, "false")
+    }
+
+
+def _build(group: str, name: str, table: dict[str, Any], settings: Settings, site: Site) -> Any:
+    plugin = installed(group, table.get("plugin", name))
+    own = {key: value for key, value in table.items() if key not in ("plugin", "enabled")}
+    return plugin(validated(plugin.Settings, own, f"[{group}.{name}]", settings.folder), site)

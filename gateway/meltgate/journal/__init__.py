@@ -1,0 +1,7 @@
+"""The journal: one SQLite file of readings, estimates, heats, operators' actions and a snapshot."""
+
+from meltgate.journal._reader import Heat, JournalReader
+from meltgate.journal._schema import FILE, FORMAT
+from meltgate.journal._writer import Journal
+
+__all__ = ["FILE", "FORMAT", "Heat", "Journal", "JournalReader"]

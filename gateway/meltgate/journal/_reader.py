@@ -1,0 +1,97 @@
+"""Questions to the journal. A reader never holds up the writer."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from meltgate.api import Estimate, Kind, Reading, UserError
+from meltgate.journal._schema import FILE, connect, text_verdict
+
+
+class Heat(NamedTuple):
+    station: str
+    heat: str
+    began: float
+    summary: dict[str, float | str]
+
+
+class JournalReader:
+    def __init__(self, state: Path) -> None:
+        if not (state / FILE).exists():
+            raise UserError(f"{state} holds no journal: has a gateway run with these settings?")
+        self._db = connect(state / FILE, write=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def snapshot(self) -> tuple[Any, int]:
+        """The engine's state, or None, and the last reading that it had seen."""
+        row = self._db.execute("SELECT state, after_reading FROM snapshot").fetchone()
+        return (json.loads(zlib.decompress(row[0])), row[1]) if row else (None, 0)
+
+    def scans(self, after_reading: int = 0) -> Iterator[list[Reading]]:
+        feeds: dict[str, tuple[Kind, str, str]] = {}
+        scan: list[Reading] = []
+        for opens, time, feed, value, heat, verdict in self._db.execute(
+            "SELECT opens_scan, time, name, value, heat, verdict FROM readings"
+            " CROSS JOIN names ON names.id = feed WHERE readings.id > ? ORDER BY readings.id",
+            (after_reading,),
+        ):
+            if opens and scan:
+                yield scan
+                scan = []
+            if feed not in feeds:
+                kind, station, signal = feed.split(" ", 2)
+                feeds[feed] = Kind(kind), station, signal
+            kind, station, signal = feeds[feed]
+            scan.append(Reading(station, signal, value, time, kind, text_verdict(verdict), heat))
+        if scan:
+            yield scan
+
+    def history(
+        self,
+        tag: str,
+        start: float = 0,
+        end: float = math.inf,
+        limit: int = -1,
+        *,
+        newest_first: bool = False,
+    ) -> list[Estimate]:
+        """What the tag showed from `start` to `end`, both included."""
+        rows = self._db.execute(
+            "SELECT heat, time, value, low, high, verdict, name FROM estimates"
+            " CROSS JOIN names ON names.id = model"
+            " WHERE tag = (SELECT id FROM names WHERE name = ?) AND time BETWEEN ? AND ?"
+            f" ORDER BY time {'DESC' if newest_first else 'ASC'} LIMIT ?",
+            (tag, start, end, limit),
+        )
+        return [
+            Estimate(tag, heat, time, value, low, high, text_verdict(verdict), model)
+            for heat, time, value, low, high, verdict, model in rows
+        ]
+
+    def heats(self) -> Iterator[Heat]:
+        """Every stay that has ended, in time order, with imported results applied."""
+        for station, heat, began, summary, results in self._db.execute(
+            "SELECT station, heat, began, summary, (SELECT json_group_object(signal, value)"
+            " FROM results r WHERE (r.station, r.heat, r.began) = (h.station, h.heat, h.began))"
+            " FROM heats h ORDER BY began"
+        ):
+            row = json.loads(summary) | json.loads(results)
+            yield Heat(station, heat, began, {k: v for k, v in row.items() if v is not None})
+
+    def labelled(self) -> dict[str, int]:
+        """How many heats with a measured end point each station has."""
+        counts = "SELECT station, count(*) FROM heats WHERE labelled GROUP BY station"
+        return dict(self._db.execute(counts))
+
+    def actions(self, latest: int = -1) -> list[tuple[float, str, str, str]]:
+        """Time, user, action and detail, newest first."""
+        query = "SELECT time, user, action, detail FROM actions ORDER BY rowid DESC LIMIT ?"
+        return self._db.execute(query, (latest,)).fetchall()

@@ -1,0 +1,48 @@
+"""Keeping the journal within its age and size. Labelled heats and actions are never deleted."""
+
+import sqlite3
+import time
+
+_READINGS_A_BITE = 20_000
+"""Deleting more at once would hold up the commits."""
+
+
+def trim(db: sqlite3.Connection, keep_s: float, max_bytes: float) -> bool:
+    """Delete one bite of what is too old or too much; return whether there may be more."""
+    (newest,) = db.execute("SELECT time FROM readings ORDER BY id DESC LIMIT 1").fetchone() or (0,)
+    # In playback plant time is not the computer's, and either may be wrong: trust the earlier.
+    cutoff = min(newest, time.time()) - keep_s
+    (needed_after,) = db.execute("SELECT after_reading FROM snapshot").fetchone() or (0,)
+    bite = f"SELECT id, time FROM readings WHERE id < ? ORDER BY id LIMIT {_READINGS_A_BITE}"
+    full = _used_bytes(db) > max_bytes
+    last, reached = db.execute(
+        f"SELECT max(id), time FROM ({bite}) WHERE ? OR time < ?", (needed_after, full, cutoff)
+    ).fetchone()
+    if last is not None:
+        cutoff = reached
+    elif full:
+        cutoff = _first_tenth_of_estimates(db)
+    with db:
+        deleted = db.execute("DELETE FROM readings WHERE id <= ?", (last or 0,)).rowcount
+        deleted += db.execute(
+            "DELETE FROM estimates WHERE tag IN (SELECT id FROM names) AND time <= ?", (cutoff,)
+        ).rowcount
+        db.execute("DELETE FROM heats WHERE NOT labelled AND began < ?", (newest - keep_s,))
+    return deleted >= _READINGS_A_BITE or (full and deleted > 0)
+
+
+def _used_bytes(db: sqlite3.Connection) -> int:
+    """Freed pages are used again, so the file stops growing at the limit."""
+    query = (
+        "SELECT (page_count - freelist_count) * page_size"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    return int(db.execute(query).fetchone()[0])
+
+
+def _first_tenth_of_estimates(db: sqlite3.Connection) -> float:
+    ends = (
+        f"{end}((SELECT {end}(time) FROM estimates WHERE tag = names.id))" for end in ("min", "max")
+    )
+    first, last = db.execute(f"SELECT {', '.join(ends)} FROM names").fetchone()
+    return 0.0 if first is None else float(first + (last - first) / 10)

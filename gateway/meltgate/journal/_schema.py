@@ -1,0 +1,93 @@
+"""The journal's tables, and the text that stands for a verdict."""
+
+import functools
+import sqlite3
+from pathlib import Path
+
+from meltgate.api import GOOD, Cause, Quality, UserError, Verdict
+
+FILE = "journal.sqlite"
+FORMAT = 1
+
+_TABLES = f"""
+BEGIN;
+CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE readings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    opens_scan INTEGER NOT NULL,
+    time REAL NOT NULL,
+    feed INTEGER NOT NULL REFERENCES names,  -- "kind station signal"
+    value,
+    heat TEXT,
+    verdict TEXT                             -- NULL if Good, else "quality cause reason"
+);
+CREATE TABLE estimates (
+    tag INTEGER NOT NULL REFERENCES names,
+    time REAL NOT NULL,
+    value, low REAL, high REAL,
+    heat TEXT NOT NULL,
+    model INTEGER NOT NULL REFERENCES names,
+    verdict TEXT,
+    PRIMARY KEY (tag, time)
+) WITHOUT ROWID;
+CREATE TABLE heats (
+    station TEXT NOT NULL,
+    heat TEXT NOT NULL,
+    began REAL NOT NULL,
+    labelled INTEGER NOT NULL,
+    summary TEXT NOT NULL,                   -- JSON: a row of a heat table
+    PRIMARY KEY (station, heat, began)
+);
+CREATE TABLE results (                       -- imported; they overrule a heat's summary
+    station TEXT NOT NULL,
+    heat TEXT NOT NULL,
+    began REAL NOT NULL,
+    signal TEXT NOT NULL,
+    value REAL,                              -- NULL voids the result
+    PRIMARY KEY (station, heat, began, signal)
+);
+CREATE TABLE actions (time REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, detail TEXT);
+CREATE TABLE snapshot (
+    only INTEGER PRIMARY KEY CHECK (only = 1),
+    after_reading INTEGER NOT NULL,
+    state BLOB NOT NULL                      -- JSON, compressed with zlib
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def connect(path: Path, *, write: bool) -> sqlite3.Connection:
+    mode = "rwc" if write else "ro"
+    db = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode={mode}", uri=True, check_same_thread=False
+    )
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise UserError(f"{path} has journal format {version}: upgrade meltgate")
+        if write:
+            # A commit then survives kill -9 without waiting for the disk; a power cut may cost
+            # the last commits, but not the file.
+            db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "PRAGMA journal_size_limit = 8000000;"
+            )
+            if version == 0:
+                db.executescript(_TABLES)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def verdict_text(verdict: Verdict) -> str | None:
+    return None if verdict.good else f"{verdict.quality:d} {verdict.cause:d} {verdict.reason}"
+
+
+@functools.lru_cache(maxsize=1024)
+def text_verdict(text: str | None) -> Verdict:
+    if text is None:
+        return GOOD
+    quality, cause, reason = text.split(" ", 2)
+    return Verdict(Quality(int(quality)), Cause(int(cause)), reason)

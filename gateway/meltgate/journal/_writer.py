@@ -1,0 +1,213 @@
+"""Writing the journal on a thread of its own, so that no fault of the disk reaches the tags."""
+
+import json
+import logging
+import sqlite3
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from meltgate.api import Departed, Estimate, Event, Probed, Reading, Stay
+from meltgate.engine import summarise
+from meltgate.journal._retention import trim
+from meltgate.journal._schema import FILE, connect, verdict_text
+
+COMMIT_S = 0.25
+TRIM_S = 30.0
+MAX_WAITING_ROWS = 300_000
+"""While the disk is full this many readings and estimates wait in memory; then the oldest go."""
+_log = logging.getLogger(__name__)
+
+
+class _Entry(NamedTuple):
+    write: Callable[[sqlite3.Connection], object]
+    droppable_rows: int = 0
+    is_snapshot: bool = False
+
+
+class Journal:
+    """Any thread may add to it. Entries are committed in the order in which they were added."""
+
+    def __init__(self, state: Path, keep_days: float, max_mb: float) -> None:
+        self._state, self._limits = state, (keep_days * 86_400, max_mb * 1e6)
+        self._added: deque[_Entry] = deque()
+        self._waiting: list[_Entry] = []
+        self._db: sqlite3.Connection | None = None
+        self._names: dict[str, int] = {}
+        self._failure = ""
+        self._writing, self._closing = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
+        self.wants_snapshot = False
+        """A new file has been started, and holds nothing to recover from."""
+        self.flush()
+
+    @property
+    def fault(self) -> str:
+        """What an engineer must put right, or nothing."""
+        kept = next(self._state.glob("damaged-*.sqlite"), None)
+        aside = f"the journal was damaged and is kept as {kept}: move it away" if kept else ""
+        return self._failure or aside
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self.flush()
+        self._disconnect()
+
+    def add_scan(self, readings: Sequence[Reading]) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            rows = [
+                (
+                    not i,
+                    r.time,
+                    self._name(db, f"{r.kind} {r.station} {r.signal}"),
+                    r.value,
+                    r.heat,
+                    verdict_text(r.verdict),
+                )
+                for i, r in enumerate(readings)
+            ]
+            db.executemany("INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+
+        self._added.append(_Entry(write, len(readings)))
+
+    def add_estimates(self, estimates: Sequence[Estimate]) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            rows = [
+                (
+                    self._name(db, e.tag),
+                    e.time,
+                    e.value,
+                    e.low,
+                    e.high,
+                    e.heat,
+                    self._name(db, e.model),
+                    verdict_text(e.verdict),
+                )
+                for e in estimates
+            ]
+            db.executemany("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+        self._added.append(_Entry(write, len(estimates)))
+
+    def add_heats(self, events: Iterable[Event]) -> None:
+        """Summarise each stay that has ended, or that has had a result since."""
+        for stay in {event.stay for event in events if isinstance(event, Departed | Probed)}:
+            if stay.ended is not None:
+                self._add_heat(stay)
+
+    def _add_heat(self, stay: Stay) -> None:
+        summary = summarise(stay)
+        labelled = any(signal.startswith("end_") for signal in summary)
+        self._execute(
+            "INSERT INTO heats VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET labelled = max(labelled, excluded.labelled), summary = excluded.summary",
+            (stay.station, stay.heat, stay.began, labelled, json.dumps(summary)),
+        )
+
+    def add_result(
+        self, station: str, heat: str, began: float, signal: str, value: float | None
+    ) -> None:
+        stay = (station, heat, began)
+        self._execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", (*stay, signal, value))
+        self._execute(
+            "UPDATE heats SET labelled = 1 WHERE (station, heat, began) = (?, ?, ?)", stay
+        )
+
+    def add_action(self, user: str, action: str, detail: str) -> None:
+        _log.info("%s by %s: %s", action, user, detail)
+        self._execute(
+            "INSERT INTO actions VALUES (?, ?, ?, ?)", (time.time(), user, action, detail)
+        )
+
+    def add_snapshot(self, state: Any) -> None:
+        """The engine's state after every scan added so far."""
+        text = json.dumps(state).encode()
+        query = "REPLACE INTO snapshot VALUES (1, (SELECT ifnull(max(id), 0) FROM readings), ?)"
+        self.wants_snapshot = False
+        self._added.append(_Entry(lambda db: db.execute(query, (zlib.compress(text, 1),)), 0, True))
+
+    def flush(self) -> bool:
+        """Commit all that has been added; return whether the disk took it."""
+        return self._attempt(self._commit)
+
+    def set_aside(self, why: object) -> None:
+        """Keep a damaged file under another name, and carry on in a new one."""
+        self._disconnect()
+        kept = f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.sqlite"
+        for path in self._state.glob(f"{FILE}*"):
+            path.rename(path.with_name(path.name.replace(FILE, kept)))
+        self.wants_snapshot = True
+        _log.error("the journal is damaged (%s); it is kept as %s", why, kept)
+
+    def _run(self) -> None:
+        trim_at = 0.0
+        while not self._closing.wait(COMMIT_S):
+            self.flush()
+            if time.monotonic() > trim_at and not self._attempt(lambda db: trim(db, *self._limits)):
+                trim_at = time.monotonic() + TRIM_S
+
+    def _attempt(self, work: Callable[[sqlite3.Connection], bool]) -> bool:
+        with self._writing:
+            self._waiting.extend(self._added.popleft() for _ in range(len(self._added)))
+            try:
+                self._db = self._db or connect(self._state / FILE, write=True)
+                return work(self._db)
+            except sqlite3.OperationalError as error:
+                if not self._failure:
+                    _log.error("the journal cannot be written: %s", error)
+                self._failure = f"the journal cannot be written: {error}"
+                self._disconnect()
+                self._shed()
+            except sqlite3.DatabaseError as error:
+                self.set_aside(error)
+            return False
+
+    def _commit(self, db: sqlite3.Connection) -> bool:
+        with db:
+            for entry in self._waiting:
+                entry.write(db)
+        if self._failure and self._waiting:
+            _log.info("the journal is being written again")
+            self._failure = ""
+        self._waiting.clear()
+        return True
+
+    def _shed(self) -> None:
+        """Recovery needs the last snapshot and all after it; heats and actions are never shed."""
+        last = max((i for i, entry in enumerate(self._waiting) if entry.is_snapshot), default=0)
+        excess = sum(entry.droppable_rows for entry in self._waiting) - MAX_WAITING_ROWS
+        kept = []
+        for entry in self._waiting[:last]:
+            if entry.droppable_rows and excess > 0:
+                excess -= entry.droppable_rows
+            elif not entry.is_snapshot:
+                kept.append(entry)
+        self._waiting[:last] = kept
+
+    def _execute(self, query: str, values: Iterable[object]) -> None:
+        self._added.append(_Entry(lambda db: db.execute(query, tuple(values))))
+
+    def _name(self, db: sqlite3.Connection, name: str) -> int:
+        if name not in self._names:
+            query = (
+                "INSERT INTO names VALUES (NULL, ?) ON CONFLICT DO UPDATE SET id = id RETURNING id"
+            )
+            (self._names[name],) = db.execute(query, (name,)).fetchone()
+        return self._names[name]
+
+    def _disconnect(self) -> None:
+        # Names given out in a transaction that failed are not in the file.
+        self._names.clear()
+        if self._db is not None:
+            self._db.close()
+            self._db = None

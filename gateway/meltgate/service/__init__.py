@@ -1,0 +1,1 @@
+"""The running gateway: threads, deadlines, lifetimes and recovery round the engine."""

@@ -1,0 +1,217 @@
+"""The gateway without its servers: sources, engine, journal and board, started and stopped."""
+
+import asyncio
+import contextlib
+import fcntl
+import logging
+import sqlite3
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from meltgate.api import Estimate, Feed, Method, Output, Step, UserError
+from meltgate.assembly import build_recorders, build_sources
+from meltgate.engine import Engine
+from meltgate.journal import FILE, Journal, JournalReader
+from meltgate.service import health
+from meltgate.service.board import Board
+from meltgate.service.clock import PlantClock
+from meltgate.service.history import History
+from meltgate.service.lineup import Lineup
+from meltgate.service.models import Models
+from meltgate.service.pump import Pump
+from meltgate.service.recorders import Recording
+from meltgate.service.sources import Link, stale
+from meltgate.settings import Settings
+
+TICK_S = 0.5
+WATCH_S = 0.1
+_log = logging.getLogger(__name__)
+_Result = TypeVar("_Result")
+
+
+class Fatal(Exception):
+    """The gateway cannot go on, and must be restarted."""
+
+
+@contextlib.contextmanager
+def owning(state: Path) -> Iterator[None]:
+    """The kernel lets go of the lock when its process dies, however that happens."""
+    state.mkdir(mode=0o750, parents=True, exist_ok=True)
+    with (state / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another gateway is using {state}: stop it, or change `state`"
+            ) from None
+        yield
+
+
+class Gateway:
+    """Building one checks the settings and touches nothing; `running` does the rest."""
+
+    journal: Journal
+    pump: Pump
+
+    def __init__(self, settings: Settings, demo: bool = False) -> None:
+        self.settings, self.demo = settings, demo
+        self.clock = PlantClock(settings.clock == "source")
+        self.lineup = Lineup.build(settings, Models(settings, demo))
+        site = self.lineup.models.site()
+        self.sources = build_sources(settings, site)
+        self.recordings = [Recording(*each) for each in build_recorders(settings, site).items()]
+        self.outputs: dict[str, Output] = self.lineup.engine.outputs | health.health_outputs(
+            self.sources
+        )
+        self.board = Board(self.outputs, self.clock)
+        self.methods: dict[str, tuple[str, Method]] = {
+            method.tag: (name, method)
+            for name, predictor in self.lineup.engine.predictors.items()
+            for method in predictor.methods
+        }
+        self.links: list[Link] = []
+        self.addresses: dict[str, str] = {}
+        """Where each server listens, once it does."""
+        self._history = History(self.outputs)
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """By alarm tag: what is wrong, or nothing."""
+        plugins = [g.fault for g in self.pump.guards] + [r.fault for r in self.recordings]
+        return {
+            health.JOURNAL: self.journal.fault,
+            health.MODEL: "; ".join(self.lineup.models.faults.values()),
+            health.PLUGIN: "; ".join(filter(None, plugins)),
+        } | {
+            health.lost_tag(link.name): link.fault
+            and f"the source {link.name} is lost: {link.fault}"
+            for link in self.links
+        }
+
+    @property
+    def engine_lag_s(self) -> float:
+        return time.monotonic() - self.pump.progressed
+
+    async def ask(self, question: Callable[[Engine], _Result]) -> _Result:
+        """Look at the engine between two scans, on its own thread."""
+        return await asyncio.wrap_future(self.pump.ask(question))
+
+    async def call(self, method: str, arguments: Sequence[Any]) -> Sequence[Any]:
+        name = self.methods[method][0]
+
+        def answer(engine: Engine) -> Sequence[Any]:
+            step = engine.view(name, engine.last_step._replace(events=()))
+            return engine.predictors[name].call(method, step, arguments)
+
+        return await self.ask(answer)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(owning(self.settings.state))
+            limits = self.settings.journal
+            self.journal = Journal(self.settings.state, limits.keep_days, limits.max_mb)
+            stack.callback(self.journal.close)
+            self._recover()
+            self._loop = asyncio.get_running_loop()
+            self.pump = Pump(self.lineup.engine, self.journal, self.clock, self._deliver)
+            self._distrust_recovered()
+            self.links = [
+                Link(name, each, self.pump, self.clock) for name, each in self.sources.items()
+            ]
+            self.journal.start()
+            parts: list[Recording | Pump | Link] = [*self.recordings, self.pump, *self.links]
+            for part in parts:
+                part.start()
+                stack.push_async_callback(asyncio.to_thread, part.stop)
+            await self.board.listen(self._journal_changes)
+            yield
+
+    async def watch(self) -> None:
+        """Run until cancelled: ticks, lifetimes, deadlines and the gateway's own tags."""
+        beats, beaten, tick_at = 0, self.pump.progressed, 0.0
+        while True:
+            now = time.monotonic()
+            self._check_engine(now)
+            for link in self.links:
+                link.watch()
+            if now >= tick_at:
+                tick_at = now + TICK_S - WATCH_S / 2
+                self.pump.tick()
+            self.board.expire()
+            if self.pump.progressed > beaten:
+                beats, beaten = (beats + 1) % 2**31, self.pump.progressed
+            self.board.post(self._own_estimates(beats), now)
+            await asyncio.sleep(WATCH_S)
+
+    def _check_engine(self, now: float) -> None:
+        self.pump.watch()
+        if self.pump.failure is not None:
+            raise Fatal("the engine failed") from self.pump.failure
+        for guard in self.pump.guards:
+            if now - (guard.busy_since or now) > self.settings.stuck_s:
+                raise Fatal(f"the predictor {guard.name} is stuck")
+
+    def _own_estimates(self, beats: int) -> Iterator[Estimate]:
+        now, faults = self.clock.now(), self.faults
+        working = self.engine_lag_s < 2 * TICK_S + self.settings.deadline_s
+        healthy = working and all(link.up for link in self.links) and not any(faults.values())
+        yield Estimate(health.HEARTBEAT, "", now, beats)
+        yield Estimate(health.HEALTHY, "", now, healthy)
+        yield Estimate(health.DROPPED_FRAMES, "", now, self.pump.dropped_frames % 2**32)
+        yield from health.alarm_estimates(faults, now)
+
+    def _recover(self) -> None:
+        """Load the snapshot and run the readings since: no probe is lost or learnt twice."""
+        for fault in self.lineup.models.faults.values():
+            _log.error("%s", fault)
+        with contextlib.suppress(OSError):  # A full disk shows as the journal's fault.
+            self.lineup.models.save()
+        if not (self.settings.state / FILE).exists():
+            return
+        engine = self.lineup.engine
+        try:
+            with JournalReader(self.settings.state) as reader:
+                state, position = reader.snapshot()
+                if state is not None:
+                    self.lineup.take_over(state)
+                for scan in reader.scans(position):
+                    engine.step(scan)
+                    self.journal.add_heats(engine.last_step.events)
+        except sqlite3.OperationalError as error:
+            _log.error("the journal cannot be read, so the gateway starts afresh: %s", error)
+        except (sqlite3.DatabaseError, zlib.error, ValueError, KeyError) as error:
+            self.journal.set_aside(error)
+        self.clock.source_time = engine.shop.now
+        self.journal.wants_snapshot = True
+
+    def _distrust_recovered(self) -> None:
+        stations = self.lineup.engine.shop.stations.values()
+        feeds = [Feed(t.station, t.signal, t.kind) for s in stations for t in s.tags.values()]
+        self.pump.put(
+            stale(feeds, self.lineup.engine.shop.now, "no source has been heard since the start")
+        )
+
+    def _deliver(self, step: Step, estimates: Sequence[Estimate], read_at: float) -> None:
+        """On the engine's thread."""
+        for recording in self.recordings:
+            recording.put(step)
+        if estimates:
+            self._loop.call_soon_threadsafe(self._post, estimates, read_at)
+
+    def _post(self, estimates: Sequence[Estimate], read_at: float) -> None:
+        self.board.post(estimates, read_at)
+        # A move that was too soon to keep is kept at a later renewal, which is no change.
+        self._keep([self.board.estimates[estimate.tag] for estimate in estimates])
+
+    async def _journal_changes(self, estimates: Sequence[Estimate]) -> None:
+        self._keep(
+            [e for e in estimates if e is self.board.estimates[e.tag] and e.tag != health.HEARTBEAT]
+        )
+
+    def _keep(self, estimates: Sequence[Estimate]) -> None:
+        if chosen := self._history.worth_keeping(estimates):
+            self.journal.add_estimates(chosen)

@@ -1,0 +1,42 @@
+"""Choosing which of a tag's estimates the journal keeps."""
+
+from collections.abc import Iterable, Mapping
+
+from meltgate.api import Estimate, Output, Shape
+
+DEADBAND = 0.0005
+"""A move by this share of a tag's range is kept: a quarter of a kelvin in 500."""
+QUIET_S = 60.0
+"""A smaller move is kept once this long has passed."""
+FASTEST_S = 1.0
+"""Moves are kept no closer than this. A change of quality, heat or model is always kept."""
+
+
+class History:
+    def __init__(self, outputs: Mapping[str, Output]) -> None:
+        self._kept: dict[str, Estimate] = {}
+        self._bands = {
+            tag: DEADBAND * (output.span[1] - output.span[0]) if output.span else float("inf")
+            for tag, output in outputs.items()
+            if output.shape in (Shape.ESTIMATE, Shape.NUMBER, Shape.COUNT)
+        }
+
+    def worth_keeping(self, estimates: Iterable[Estimate]) -> list[Estimate]:
+        chosen = [e for e in estimates if e.time and self._differs(e)]
+        self._kept.update((estimate.tag, estimate) for estimate in chosen)
+        return chosen
+
+    def _differs(self, new: Estimate) -> bool:
+        old = self._kept.get(new.tag)
+        if old is None or (old.heat, old.verdict[:2], old.model) != (
+            new.heat,
+            new.verdict[:2],
+            new.model,
+        ):
+            return True
+        if old.value == new.value:
+            return False
+        if new.tag not in self._bands or old.value is None or new.value is None:
+            return True
+        waited, moved = abs(new.time - old.time), abs(float(new.value) - float(old.value))
+        return waited >= (FASTEST_S if moved >= self._bands[new.tag] else QUIET_S)

@@ -1,0 +1,236 @@
+"""What an operator may ask of a running gateway. Each change is journalled with the user."""
+
+import asyncio
+import base64
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from meltgate.api import GOOD, Cause, Kind, Reading, Reset, UserError, bad
+from meltgate.bundles import Bundle, Card
+from meltgate.engine import Engine
+from meltgate.journal import JournalReader
+from meltgate.results import Result, match_results
+from meltgate.service.gateway import Gateway
+from meltgate.service.lineup import Lineup, shadow_name
+from meltgate.service.models import Models, Slot
+from meltgate.settings import Settings, load_settings
+
+MIN_SHADOW_PROBES = 20
+"""Fewer say too little about which of two models is the better."""
+_NEEDS_RESTART = ("state", "clock", "opcua", "web", "journal", "sources", "recorders")
+_VOID = bad(Cause.BAD_INPUT, "the result was voided")
+
+
+class Orders:
+    def __init__(self, gateway: Gateway, settings_file: Path | None) -> None:
+        self._gateway, self._settings_file = gateway, settings_file
+        self._one_at_a_time = asyncio.Lock()
+
+    async def shadow(self, user: str, station: str, bundle: Any) -> str:
+        candidate = _unpacked(bundle)
+
+        def change(models: Models) -> str:
+            slot = models.slot(station, candidate.card.kind)
+            models.admit(station, slot.kind, candidate)
+            if slot.served[-1:] == [candidate.id]:
+                raise UserError(f"{candidate.id} already serves at {station}")
+            if not slot.served or slot.kind not in self._gateway.lineup.engine.predictors:
+                raise UserError(
+                    f"no {slot.kind} model is scored at {station}: promote this one directly"
+                )
+            slot.shadow = candidate.id
+            return f"{candidate.id} runs in shadow at {station}"
+
+        return await self._change(user, "shadow", change)
+
+    async def unshadow(self, user: str, station: str, kind: str | None) -> str:
+        def change(models: Models) -> str:
+            slot = _only(models, station, kind, "a shadow", lambda slot: bool(slot.shadow))
+            dropped, slot.shadow = slot.shadow, None
+            return f"{dropped} no longer runs in shadow at {station}"
+
+        return await self._change(user, "unshadow", change)
+
+    async def promote(
+        self, user: str, station: str, kind: str | None, bundle: Any, force: bool
+    ) -> str:
+        scores = await self.shadow_scores()
+
+        def change(models: Models) -> str:
+            if bundle is None:
+                slot = _only(models, station, kind, "a shadow", lambda slot: bool(slot.shadow))
+                candidate = models.bundle(str(slot.shadow))
+            else:
+                candidate = _unpacked(bundle)
+                slot = models.slot(station, candidate.card.kind)
+                models.admit(station, slot.kind, candidate)
+            if slot.served[-1:] == [candidate.id]:
+                raise UserError(f"{candidate.id} already serves at {station}")
+            scored = slot.kind in self._gateway.lineup.engine.predictors
+            if slot.served and scored and not force:
+                _require_no_worse(candidate.id, scores.get(shadow_name(slot, candidate.id), {}))
+            slot.served.append(candidate.id)
+            slot.shadow = None
+            return f"{candidate.id} serves at {station}" + (", forced" if force else "")
+
+        return await self._change(user, "promote", change)
+
+    async def rollback(self, user: str, station: str, kind: str | None) -> str:
+        def change(models: Models) -> str:
+            slot = _only(models, station, kind, "an earlier model", lambda s: len(s.served) > 1)
+            slot.served.pop()
+            slot.shadow = None
+            return f"{models.bundle(slot.served[-1]).id} serves again at {station}"
+
+        return await self._change(user, "rollback", change)
+
+    async def reset(self, user: str, station: str) -> str:
+        gateway = self._gateway
+        gateway.lineup.models.require_station(station)
+        await gateway.ask(lambda _: gateway.pump.renew(time.monotonic(), [Reset(station)]))
+        done = f"the corrections learnt at {station} are forgotten"
+        return await self._journalled(user, "reset", done)
+
+    async def reload(self, user: str) -> str:
+        if self._settings_file is None:
+            raise UserError("this gateway has no settings file")
+        settings = load_settings(self._settings_file)
+        for key in _NEEDS_RESTART:
+            if getattr(settings, key) != getattr(self._gateway.settings, key):
+                raise UserError(f"a change to `{key}` needs a restart; the old settings stay")
+
+        def change(models: Models) -> str:
+            if models.faults:
+                raise UserError(next(iter(models.faults.values())))
+            return f"{self._settings_file} is in force"
+
+        return await self._change(user, "reload", change, settings)
+
+    async def add_results(self, user: str, results: list[Any]) -> str:
+        gateway = self._gateway
+        given = [Result(*result) for result in results]
+        held = await gateway.ask(_held_stays)
+        await asyncio.to_thread(gateway.journal.flush)
+
+        def store() -> tuple[list[tuple[Result, float]], str]:
+            with JournalReader(gateway.settings.state) as reader:
+                return match_results(given, reader, gateway.journal, held)
+
+        matched, done = await asyncio.to_thread(store)
+        await gateway.ask(lambda engine: self._teach(engine, matched))
+        return await self._journalled(user, "import", done)
+
+    async def shadow_scores(self) -> dict[str, dict[str, dict[str, float]]]:
+        shadows = self._gateway.lineup.shadows
+        return await self._gateway.ask(
+            lambda _: {name: shadow.scores() for name, (_, shadow) in shadows.items()}
+        )
+
+    def _teach(self, engine: Engine, matched: list[tuple[Result, float]]) -> None:
+        """Results for stays that the engine still holds also reach the online corrections."""
+        for result, began in matched:
+            station = engine.shop.stations.get(result.station)
+            for stay in (*station.gone, *station.stays.values()) if station else ():
+                if (stay.heat, stay.began) == (result.heat, began):
+                    old = stay.final(result.signal.removeprefix("end_"))
+                    sampled = old.time if old else stay.ended or engine.shop.now
+                    verdict = _VOID if result.value is None else GOOD
+                    reading = Reading(
+                        stay.station,
+                        result.signal,
+                        result.value,
+                        sampled,
+                        Kind.EVENT,
+                        verdict,
+                        stay.heat,
+                    )
+                    self._gateway.pump.step([reading], time.monotonic())
+
+    async def _change(
+        self,
+        user: str,
+        action: str,
+        change: Callable[[Models], str],
+        settings: Settings | None = None,
+    ) -> str:
+        """Build the new line-up beside the old, then swap between two scans: no tag has a gap."""
+        gateway = self._gateway
+
+        def prepare(settings: Settings) -> tuple[Lineup, str]:
+            models = (
+                Models(settings, gateway.demo)
+                if action == "reload"
+                else gateway.lineup.models.copy()
+            )
+            done = change(models)
+            lineup = Lineup.build(settings, models)
+            if lineup.engine.outputs.keys() != gateway.lineup.engine.outputs.keys():
+                raise UserError("this changes the list of tags, which needs a restart")
+            models.save()
+            return lineup, done
+
+        def swap(old: Engine) -> None:
+            lineup.take_over(json.loads(json.dumps(old.save())))
+            gateway.lineup, gateway.pump.engine = lineup, lineup.engine
+            gateway.pump.snapshot()
+            gateway.pump.renew(time.monotonic())
+
+        async with self._one_at_a_time:
+            settings = settings or gateway.settings
+            lineup, done = await asyncio.to_thread(prepare, settings)
+            await gateway.ask(swap)
+            gateway.settings = settings
+        return await self._journalled(user, action, done)
+
+    async def _journalled(self, user: str, action: str, done: str) -> str:
+        self._gateway.journal.add_action(user, action, done)
+        await asyncio.to_thread(self._gateway.journal.flush)
+        return done
+
+
+def _held_stays(engine: Engine) -> list[tuple[str, str, float]]:
+    stays = (stay for station in engine.shop.stations.values() for stay in station.stays.values())
+    return [(stay.station, stay.heat, stay.began) for stay in stays]
+
+
+def _unpacked(sent: Any) -> Bundle:
+    """The command sends the bundle itself, since the service cannot read people's folders."""
+    networks = {name: base64.b64decode(text) for name, text in sent["networks"].items()}
+    return Bundle.of(Card.model_validate(sent["card"]), networks)
+
+
+def _only(
+    models: Models, station: str, kind: str | None, what: str, has: Callable[[Slot], bool]
+) -> Slot:
+    models.require_station(station)
+    found = [
+        s
+        for s in models.slots.values()
+        if s.station == station and kind in (None, s.kind) and has(s)
+    ]
+    if not found:
+        raise UserError(
+            f"{station} has no {kind or 'model'} slot with {what}; see `meltgate status`"
+        )
+    if len(found) > 1:
+        raise UserError(f"choose with --kind: {' or '.join(slot.kind for slot in found)}")
+    return found[0]
+
+
+def _require_no_worse(candidate: str, scores: dict[str, dict[str, float]]) -> None:
+    probes = max((score["probes"] for score in scores.values()), default=0)
+    if probes < MIN_SHADOW_PROBES:
+        raise UserError(
+            f"{candidate} has been scored on {probes:.0f} probes in shadow, and needs "
+            f"{MIN_SHADOW_PROBES}: see `meltgate shadow`, or pass --force"
+        )
+    for tag, score in scores.items():
+        if score["candidate"] > score["serving"]:
+            raise UserError(
+                f"{candidate} scored worse on {tag} over the same {score['probes']:.0f} probes: "
+                f"mean error {score['candidate']:.3g} against {score['serving']:.3g}; "
+                "pass --force to promote it anyway"
+            )

@@ -1,0 +1,117 @@
+"""Running a source: retry, back-off, and the verdict that its readings have gone stale."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterable
+
+from meltgate.api import CLOCK, Cause, Clock, Feed, Reading, Scan, Source, bad
+from meltgate.service.pump import Pump
+
+RETRY_S = (0.2, 1.5)
+"""The first and the longest wait before connecting again."""
+MAX_WAITING_SCANS = 32
+MAX_READINGS_PER_S = 50_000
+"""A source that goes past either limit is made to wait."""
+_log = logging.getLogger(__name__)
+
+
+def stale(feeds: Iterable[Feed], time: float, reason: str) -> list[Reading]:
+    verdict = bad(Cause.STALE_INPUT, reason)
+    return [Reading(f.station, f.signal, None, time, f.kind, verdict) for f in feeds]
+
+
+class Link:
+    """Each source has its own thread and event loop, so one that blocks stops nothing else."""
+
+    def __init__(self, name: str, source: Source, pump: Pump, clock: Clock) -> None:
+        self.name, self.source, self._pump, self._clock = name, source, pump, clock
+        self.up = False
+        self.fault = ""
+        """Why the source is lost. Empty while it is up, and while it first connects."""
+        self._heard = time.monotonic() + source.patience_s - source.silence_s
+        self._latest: dict[tuple[str, str], Reading] = {}
+        self._lock = threading.Lock()
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(self._retry())
+        self._thread = threading.Thread(target=self._run, name=f"source {name}", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._task.cancel)
+        self._thread.join(timeout=3)
+
+    def watch(self) -> None:
+        if time.monotonic() - self._heard > self.source.silence_s:
+            self._lose(f"nothing heard for {self.source.silence_s:g} s")
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(asyncio.wait([self._task]))
+
+    async def _retry(self) -> None:
+        wait_s = RETRY_S[0]
+        while True:
+            self._latest.clear()
+            try:
+                await self._listen()
+                why = "it has ended"
+            except Exception as error:
+                _log.debug("source %s raised", self.name, exc_info=True)
+                why = _described(error)
+            wait_s = RETRY_S[0] if self._latest else min(2 * wait_s, RETRY_S[1])
+            self._lose(why)
+            await asyncio.sleep(wait_s)
+
+    async def _listen(self) -> None:
+        room = asyncio.Semaphore(MAX_WAITING_SCANS)
+        allowed_at = 0.0
+
+        def make_room() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop is closed once we have stopped.
+                self._loop.call_soon_threadsafe(room.release)
+
+        async with contextlib.aclosing(self.source.scans(self._clock)) as scans:
+            while True:
+                async with asyncio.timeout(self.source.patience_s):
+                    scan = await anext(scans, None)
+                if scan is None:
+                    return
+                await room.acquire()
+                with self._lock:
+                    self._pump.put(self._heard_scan(scan), make_room)
+                allowed_at = max(allowed_at, self._heard - 1) + (len(scan) + 5) / MAX_READINGS_PER_S
+                await asyncio.sleep(max(0, allowed_at - self._heard))
+
+    def _heard_scan(self, scan: Scan) -> Scan:
+        """After a silence on the same connection, what has not changed is good again."""
+        self._heard = time.monotonic()
+        fresh = {
+            (r.station, r.signal): r for r in scan if isinstance(r, Reading) and r.signal != CLOCK
+        }
+        if not self.up:
+            _log.info("source %s is %s", self.name, "back" if self.fault else "connected")
+            self.up, self.fault = True, ""
+            scan = [*(r for feed, r in self._latest.items() if feed not in fresh), *scan]
+        self._latest |= fresh
+        return scan
+
+    def _lose(self, why: str) -> None:
+        with self._lock:
+            if not self.fault:
+                _log.warning("source %s is lost: %s", self.name, why)
+                reason = f"the source {self.name} is lost"
+                self._pump.put(stale(self.source.feeds, self._clock.now(), reason))
+            if not (self.fault and why.startswith("nothing heard")):
+                self.fault = why
+            self.up = False
+
+
+def _described(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or ("no answer" if isinstance(error, TimeoutError) else type(error).__name__)
