@@ -1,0 +1,1 @@
+"""The source that reads a plant's Level-2 tags over OPC UA."""

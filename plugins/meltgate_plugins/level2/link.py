@@ -1,0 +1,226 @@
+"""One OPC UA session. Every workaround for asyncua's client is here.
+
+Its own reconnection keeps namespace indexes that may have shifted, and its watchdog drops a server
+that takes a second to answer. Its subscriptions hand a message over item by item, swallow errors
+and acknowledge what nobody has handled. So we use only its transport, and send the requests.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from asyncua import Client, ua
+from asyncua.client.client import _first_cert_from_chain
+from asyncua.crypto import security_policies, uacrypto
+from asyncua.ua.ua_binary import struct_from_binary
+
+from meltgate import certificates
+from meltgate_plugins.level2 import security
+from meltgate_plugins.level2.settings import Connection
+
+# It logs every failed retry, which is the host's job, and at DEBUG whole requests with passwords.
+logging.getLogger("asyncua.client").setLevel(logging.CRITICAL + 1)
+
+NAMESPACES = f"i={ua.ObjectIds.Server_NamespaceArray}"
+LIFETIME_S = 30
+"""How long the server keeps a session that we could not close. PLCs have room for only a few."""
+_REQUEST_S = 10.0
+_POLICIES: tuple[Any, ...] = (
+    security_policies.SecurityPolicyAes256Sha256RsaPss,
+    security_policies.SecurityPolicyBasic256Sha256,
+    security_policies.SecurityPolicyAes128Sha256RsaOaep,
+)
+_TRUST_US = "have the server trust the gateway's certificate"
+_CHECK_LOGIN = "check the user and password"
+_CURES = {
+    "BadSecurityChecksFailed": _TRUST_US,
+    "BadCertificateUntrusted": _TRUST_US,
+    "BadUserAccessDenied": _CHECK_LOGIN,
+    "BadIdentityTokenRejected": _CHECK_LOGIN,
+    "BadIdentityTokenInvalid": _CHECK_LOGIN,
+}
+Item = TypeVar("Item")
+
+
+class LinkError(ConnectionError):
+    """A fault of the link or the server, in words for the engineer."""
+
+
+class Link:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._batch = 1000
+        self.namespaces: list[str] = []
+
+    async def ask(self, request: Any, timeout_s: float = _REQUEST_S) -> Any:
+        """Send a request and return its response. A `timeout_s` of 0 waits for ever."""
+        data = await self._client.uaclient._send_request(request, timeout_s)
+        kind = getattr(ua, type(request).__name__.replace("Request", "Response"))
+        response = struct_from_binary(kind, data)
+        response.ResponseHeader.ServiceResult.check()
+        return response
+
+    async def in_batches(
+        self, call: Callable[[list[Item]], Awaitable[Sequence[Any]]], items: Sequence[Item]
+    ) -> list[Any]:
+        """Split a call until the server takes it. Not every server declares its limits."""
+        results: list[Any] = []
+        while batch := list(items[len(results) : len(results) + self._batch]):
+            try:
+                answers = await call(batch)
+            except ua.uaerrors.BadTooManyOperations:
+                if len(batch) == 1:
+                    raise
+                self._batch = len(batch) // 2
+                continue
+            if len(answers) != len(batch):
+                raise LinkError(f"the server gave {len(answers)} results for {len(batch)} tags")
+            results += answers
+        return results
+
+    async def read(
+        self, nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds = ua.AttributeIds.Value
+    ) -> list[ua.DataValue]:
+        """Values with their statuses, where `read_value` would raise on an Uncertain one."""
+        session = self._client.uaclient
+        return await self.in_batches(lambda some: session.read_attributes(some, attribute), nodes)
+
+    def resolve(self, node: str, pinned: dict[int, str]) -> ua.NodeId | None:
+        """A NodeId for this session, or None if the server lacks its namespace.
+
+        asyncua would send `nsu=` as namespace 0. An `ns=` index keeps the meaning that it first
+        had, which `pinned` remembers, so that a shift cannot put another tag in its place.
+        """
+        parsed = ua.NodeId.from_string(node)
+        index, uri = parsed.NamespaceIndex, getattr(parsed, "NamespaceUri", None)
+        if uri is not None:
+            uri = uri.replace("%3B", ";").replace("%25", "%") if uri not in self.namespaces else uri
+        elif index < 2:  # The standard's and the server's own never move.
+            return parsed
+        else:
+            if index < len(self.namespaces):
+                pinned.setdefault(index, self.namespaces[index])
+            uri = pinned.get(index)
+        if uri not in self.namespaces:
+            return None
+        return ua.NodeId(parsed.Identifier, ua.Int16(self.namespaces.index(uri)))
+
+    def portable(self, node: ua.NodeId) -> str:
+        """A NodeId in the `nsu=` form that `resolve` takes."""
+        bare = ua.NodeId(node.Identifier).to_string()
+        if not 0 < node.NamespaceIndex < len(self.namespaces):
+            return str(node.to_string())
+        uri = self.namespaces[node.NamespaceIndex].replace("%", "%25").replace(";", "%3B")
+        return f"nsu={uri};{bare}"
+
+
+@asynccontextmanager
+async def connect(settings: Connection, state: Path) -> AsyncIterator[Link]:
+    """A fresh session. Any fault while it lasts comes out as a `LinkError`."""
+    client = _client(settings.url)
+    async with _explained(settings.url):
+        if settings.encrypted:
+            await _secure(client, settings, state)
+        try:
+            await _open_channel(client, settings.timeout_s)
+            await client.create_session()
+            await client.activate_session(settings.user, security.password(settings))
+            client._start_renew_loop()
+            link = Link(client)
+            [listed] = await link.read([ua.NodeId.from_string(NAMESPACES)])
+            link.namespaces = list((listed.Value and listed.Value.Value) or ())
+            yield link
+        finally:
+            await _hang_up(client)
+
+
+async def offered_certificate(url: str, timeout_s: float) -> bytes:
+    """The certificate that a server shows, unverified."""
+    async with _explained(url):
+        return (await _best_offer(url, timeout_s))[1]
+
+
+def _client(url: str) -> Client:
+    client = Client(url, timeout=_REQUEST_S)
+    client.name = client.description = "meltgate"
+    client.application_uri = certificates.application_uri()
+    client.session_timeout = LIFETIME_S * 1000
+    return client
+
+
+async def _open_channel(client: Client, timeout_s: float) -> None:
+    # A greeting lost in an outage is never answered, and waiting for it delays the recovery.
+    async with asyncio.timeout(timeout_s * 2 / 3):
+        await client.connect_socket()
+        await client.send_hello()
+    await client.open_secure_channel()
+
+
+async def _hang_up(client: Client) -> None:
+    """Free the server's session if it still listens, without waiting long for one that doesn't."""
+    protocol = client.uaclient.protocol
+    try:
+        with suppress(OSError, ua.UaError):
+            async with asyncio.timeout(0.25):
+                await client.close_session()
+                await client.close_secure_channel()
+    finally:
+        if renewing := client._renew_channel_task:
+            renewing.cancel()
+        if protocol is not None and protocol.transport is not None:
+            protocol.transport.abort()
+            await asyncio.sleep(0)  # The socket closes on the loop's next turn.
+
+
+async def _best_offer(url: str, timeout_s: float) -> tuple[Any, bytes]:
+    """The strongest policy with which the server encrypts, and its certificate."""
+    client = _client(url)
+    try:
+        await _open_channel(client, timeout_s)
+        endpoints = await client.get_endpoints()
+    finally:
+        await _hang_up(client)
+    for policy in _POLICIES:
+        with suppress(ua.UaError):
+            found = Client.find_endpoint(
+                endpoints, ua.MessageSecurityMode.SignAndEncrypt, policy.URI
+            )
+            return policy, _first_cert_from_chain(found.ServerCertificate or b"")
+    raise LinkError("the server offers no SignAndEncrypt with Basic256Sha256 or better")
+
+
+async def _secure(client: Client, settings: Connection, state: Path) -> None:
+    """Left alone, asyncua encrypts for whichever certificate it is shown."""
+    assert settings.server_certificate is not None
+    trusted = security.trusted_certificate(settings.server_certificate)
+    policy, shown = await _best_offer(settings.url, settings.timeout_s)
+    if shown != trusted:
+        raise LinkError(
+            f"the server's certificate (thumbprint {security.fingerprint(shown)}) "
+            f"is not the one in {settings.server_certificate}"
+        )
+    certificate, key = await asyncio.to_thread(certificates.own_certificate, state)
+    pinned = uacrypto.CertProperties(trusted, "der")
+    await client.set_security(policy, certificate, key, server_certificate=pinned)
+
+
+@asynccontextmanager
+async def _explained(url: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise LinkError(f"{url} does not answer") from None
+    except ConnectionRefusedError:
+        raise LinkError(f"{url} refuses the connection: is the server running?") from None
+    except ua.UaStatusCodeError as error:
+        name = ua.StatusCode(error.code).name
+        cure = f": {_CURES[name]}" if name in _CURES else ""
+        raise LinkError(f"{url} answered {name}{cure}") from None
+    except (OSError, ua.UaError) as error:
+        fault = str(error) or type(error).__name__
+        if fault.startswith("No matching endpoints"):
+            fault = "the server takes only encrypted links: set server_certificate"
+        raise LinkError(f"{url}: {fault}") from None

@@ -1,0 +1,47 @@
+"""Whom we trust, and who we say we are."""
+
+import hashlib
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from meltgate.api import UserError
+from meltgate_plugins.level2.settings import Connection
+
+
+def fingerprint(der: bytes) -> str:
+    """The SHA-1 thumbprint, by which PLC engineering tools show a certificate."""
+    return hashlib.sha1(der, usedforsecurity=False).hexdigest().upper()
+
+
+def trusted_certificate(path: Path) -> bytes:
+    """The certificate in a DER or PEM file, as DER."""
+    try:
+        data = path.read_bytes()
+        pem = b"-----BEGIN" in data
+        found = (x509.load_pem_x509_certificate if pem else x509.load_der_x509_certificate)(data)
+    except OSError as error:
+        raise UserError(f"server_certificate {path}: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"server_certificate {path} holds no DER or PEM certificate") from None
+    if found.not_valid_after_utc < datetime.now(UTC):
+        raise UserError(
+            f"server_certificate {path} expired on {found.not_valid_after_utc:%Y-%m-%d}: "
+            "renew it on the server, and save the new one here"
+        )
+    return found.public_bytes(Encoding.DER)
+
+
+def password(settings: Connection) -> str | None:
+    name = settings.password_credential
+    if name is None:
+        return None if settings.password is None else settings.password.get_secret_value()
+    cure = f"add LoadCredential={name}:FILE to the service, with the password in FILE as UTF-8"
+    try:
+        return Path(os.environ["CREDENTIALS_DIRECTORY"], name).read_text("utf-8").rstrip("\r\n")
+    except (KeyError, OSError, UnicodeError):
+        # A decoding error quotes the secret, so it must not become this error's cause.
+        raise UserError(f"the credential {name} cannot be read: {cure}") from None

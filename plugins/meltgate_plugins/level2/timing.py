@@ -1,0 +1,66 @@
+"""Putting the server's timestamps on the plant's time, though its clock is wrong or steps."""
+
+import math
+from collections import deque
+
+from meltgate.api import Clock
+
+_SLACK_S = 5.0
+"""How much older than the last message a change may be: servers poll their PLCs."""
+
+
+class _Lag:
+    """How far one clock is behind another, from stamps that reach us after a varying delay."""
+
+    def __init__(self, tolerance_s: float, memory: int) -> None:
+        self.seconds = 0.0
+        self._tolerance_s = tolerance_s
+        self._seen: deque[float] = deque(maxlen=memory)
+        self._stamp = -math.inf
+
+    def observe(self, stamp: float, arrival: float) -> None:
+        if stamp < self._stamp:
+            self._seen.clear()  # No delay explains this: the clock was set back.
+        self._stamp = stamp
+        self._seen.append(arrival - stamp)
+        # Holding still keeps equal stamps equal, and leaves a right clock's stamps untouched.
+        if abs(min(self._seen) - self.seconds) > self._tolerance_s:
+            self.seconds = min(self._seen)
+
+
+class Timing:
+    """Messages show the server's clock, and the heartbeat the PLC's, which may stamp the tags."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._server, self._plc = _Lag(0.25, memory=20), _Lag(2.0, memory=3)
+        self._earliest = 0.0
+        self.now = 0.0
+        """The plant time of the latest message."""
+        self.sent = 0.0
+        """When the server sent it, by its own clock."""
+
+    def hear(self, sent: float, beat: float | None) -> None:
+        """Take a message's time, and the stamp of the last heartbeat in it."""
+        self._earliest = self.sent + self._server.seconds - _SLACK_S
+        self.sent = sent
+        if self._clock.follows_source:
+            self.now = beat or self.now or sent
+            return
+        self.now = self._clock.now()
+        self._server.observe(sent, self.now)
+        if beat is not None:
+            self._plc.observe(beat, sent)
+
+    def past(self, stamp: float | None) -> float:
+        """The plant time of something that may have happened long ago."""
+        if stamp is None:
+            return self.now
+        if self._clock.follows_source:
+            return stamp
+        return min(stamp + self._plc.seconds + self._server.seconds, self.now)
+
+    def recent(self, stamp: float | None) -> float | None:
+        """The plant time of a change in the latest message; None if it can't be that old."""
+        time = self.past(stamp)
+        return time if time >= self._earliest or self._clock.follows_source else None

@@ -1,0 +1,89 @@
+"""A source at work as the host would run it, and a Level-2 server that misbehaves on request."""
+
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+
+from meltgate.api import CLOCK, Site, Stage, StationSettings
+from meltgate.engine import Shop
+from meltgate.service.sources import stale
+from meltgate_plugins.level2.source import Level2Source
+from support import until
+
+STATIONS = {"LF1": StationSettings(stage=Stage.LF), "BOF1": StationSettings(stage=Stage.BOF)}
+
+
+class GatewayClock:
+    follows_source = False
+    now = staticmethod(time.time)
+
+
+class SourceClock:
+    follows_source = True
+    now = staticmethod(lambda: 0.0)
+
+
+def source_for(settings, stations=STATIONS, state=Path()):
+    """Unless a test is about time-outs, they are long enough for a loaded machine."""
+    patient = {"timeout_s": 60, "heartbeat_s": 60, "interval_s": 0.02} | settings
+    return Level2Source(Level2Source.Settings(**patient), Site(stations, state=state))
+
+
+class Listener:
+    """Keeps what a source yields and raises, and what the engine makes of it."""
+
+    def __init__(self, source, clock=GatewayClock, stations=STATIONS):
+        self.source, self.clock, self.shop = source, clock, Shop(stations)
+        self.scans, self.events, self.faults = [], [], []
+        self.taking = asyncio.Event()
+        self.taking.set()
+
+    async def __aenter__(self):
+        self._task = asyncio.create_task(self._listen())
+        return self
+
+    async def __aexit__(self, failed, *_):
+        self._task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await self._task
+        if failed:
+            print(*self.faults[-3:], *self.readings()[-12:], sep="\n")
+
+    async def _listen(self):
+        while True:
+            try:
+                async with contextlib.aclosing(self.source.scans(self.clock)) as scans:
+                    async for scan in scans:
+                        self.scans.append(scan)
+                        self.events += self.shop.apply(scan)[0]
+                        await self.taking.wait()
+            except ConnectionError as fault:
+                self.faults.append(str(fault))
+            self.events += self.shop.apply(stale(self.source.feeds, self.shop.now, "lost"))[0]
+            await asyncio.sleep(0.05)
+
+    def readings(self, signal=None):
+        heard = (r for scan in self.scans for r in scan if r.signal != CLOCK)
+        return [r for r in heard if signal in (None, r.signal)]
+
+    def values(self, signal):
+        return [reading.value for reading in self.readings(signal)]
+
+    async def _until(self, condition):
+        await until(lambda: self._task.done() or condition())
+        if self._task.done():
+            self._task.result()
+
+    async def shows(self, signal, value):
+        """Wait until this is the signal's latest value, and return that reading."""
+        await self._until(lambda: self.values(signal)[-1:] == [value])
+        return self.readings(signal)[-1]
+
+    async def fails(self, words=""):
+        await self._until(lambda: any(words in fault for fault in self.faults))
+
+    async def lives(self, scans=2):
+        """Wait for further scans: the second holds whatever was written before this call."""
+        seen = len(self.scans)
+        await self._until(lambda: len(self.scans) >= seen + scans)
