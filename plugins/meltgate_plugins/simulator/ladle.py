@@ -51,7 +51,7 @@ class Ladle:
 
 
 class Vessel:
-    """A degasser's lining, which cools between heats and then takes the heat back from the steel."""
+    """A degasser's lining, which cools between heats and is warmed again by the steel."""
 
     def __init__(self, heat: Heat, idle_min: float, wear: float) -> None:
         self._wall_c = 950 + 400 * math.exp(-idle_min / 60)

@@ -83,11 +83,14 @@ class Plant:
 
     def run(self) -> list[Outcome]:
         """Make all the heats without sending a scan, for a policy that reads none."""
-        if self._last_serial is None:
-            raise UserError("give the plant a number of heats, or it will never finish")
+        self.require_end()
         while not self._timeline.over:
             self._timeline.run_until(self._timeline.now + 3600)
         return self.outcomes
+
+    def require_end(self) -> None:
+        if self._last_serial is None:
+            raise UserError("give the plant a number of heats, or it will never finish")
 
     def bath(self, converter: str = "BOF1") -> Bath:
         """A converter's true state at the latest scan."""
@@ -96,7 +99,7 @@ class Plant:
 
     def temperatures_c(self) -> dict[str, float]:
         """The true temperature of each heat in the shop at the latest scan."""
-        found = {}
+        found: dict[str, float] = {}
         for line in self._lines.values():
             found |= {heat: steel.trace.present()[0] for heat, steel in line.under_way.items()}
             if blow := line.blow:
