@@ -30,14 +30,14 @@ def meltgate(*arguments, status=0, **options):
     return done.stdout + done.stderr
 
 
-async def until(condition, timeout_s=60):
+async def until(condition, timeout_s=60, wanted=None):
     """Poll a function, plain or async, until it gives something true, and return that."""
     deadline = time.monotonic() + timeout_s
     while True:
         result = condition()
         if result := await result if inspect.isawaitable(result) else result:
             return result
-        assert time.monotonic() < deadline, f"still false: {inspect.getsource(condition)}"
+        assert time.monotonic() < deadline, f"still false: {wanted or inspect.getsource(condition)}"
         await asyncio.sleep(0.01)
 
 
@@ -136,13 +136,13 @@ class GatewayProcess:
         async def equal():
             return await self.value(tag) == value
 
-        await until(equal)
+        await until(equal, wanted=f"{tag} = {value!r}")
 
     async def turns(self, tag, quality):
         async def equal():
             return await self.quality(tag) == quality
 
-        await until(equal)
+        await until(equal, wanted=f"{tag} is {quality}")
 
     def node(self, tag):
         return self.client.get_node(ua.NodeId(tag, 2))

@@ -9,7 +9,7 @@ from meltgate.service.health import HEALTHY
 
 Listener = Callable[[Sequence[Estimate]], Awaitable[None]]
 _STARTING = bad(Cause.STARTING, "the gateway is starting")
-_EXPIRED = bad(Cause.EXPIRED, "the value was not renewed in time")
+EXPIRED = bad(Cause.EXPIRED, "the value was not renewed in time")
 _STOPPED = bad(Cause.EXPIRED, "the gateway has stopped")
 _MAX_BACKLOG = 64
 """With more batches than this waiting, listeners are shown only each tag's latest change."""
@@ -36,7 +36,7 @@ class Board:
             tag = estimate.tag
             expires = self._expires[tag] = read_at + self.outputs[tag].lifetime_s
             if expires < now and not estimate.verdict.bad:
-                estimate = Estimate.none(tag, estimate.time, _EXPIRED, estimate.heat)
+                estimate = Estimate.none(tag, estimate.time, EXPIRED, estimate.heat)
             old, self.estimates[tag] = self.estimates[tag], estimate
             if old[3:] != estimate[3:] or old.heat != estimate.heat:
                 changed.append(estimate)
@@ -47,7 +47,7 @@ class Board:
         now, plant_now = time.monotonic(), self._clock.now()
         lapsed = [self.estimates[tag] for tag, expires in self._expires.items() if expires < now]
         standing = [e for e in lapsed if not e.verdict.bad]
-        self.post([Estimate.none(e.tag, plant_now, _EXPIRED, e.heat) for e in standing], now)
+        self.post([Estimate.none(e.tag, plant_now, EXPIRED, e.heat) for e in standing], now)
 
     async def withdraw(self) -> None:
         """A client that keeps the last value it was sent must not be left with a Good one."""

@@ -23,6 +23,7 @@ from meltgate.api import (
     uncertain,
     worst,
 )
+from meltgate.service.board import EXPIRED
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
@@ -52,6 +53,8 @@ class Guard(Predictor):
         self.busy_since: float | None = None
         self.seen: Sequence[Event] = ()
         self._types = {output.tag: _VALUE_TYPES[output.shape] for output in inner.outputs}
+        self._lifetimes = {output.tag: output.lifetime_s for output in inner.outputs}
+        self._expires: dict[str, float] = {}
         self._lock = threading.Lock()
         self._given_up = False
         self._rest_until = 0.0
@@ -81,6 +84,7 @@ class Guard(Predictor):
         if self.fault:
             _log.info("the predictor %s works again", self.name)
             self.fault = ""
+        estimates += self._lapsed(estimates, step)
         if not self._doubted:
             return estimates
         doubt = uncertain(Cause.PLUGIN_FAULT, f"the predictor {self.name} failed during this heat")
@@ -148,6 +152,17 @@ class Guard(Predictor):
             if estimate.value is not None and not isinstance(estimate.value, wanted):
                 raise TypeError(f"{estimate.tag} cannot hold {estimate.value!r}")
         return estimates
+
+    def _lapsed(self, renewed: Sequence[Estimate], step: Step) -> list[Estimate]:
+        """The board ends a lifetime for clients; this ends it for the predictors downstream."""
+        now = time.monotonic()
+        self._expires.update((e.tag, now + self._lifetimes[e.tag]) for e in renewed)
+        if len(step.due) < len(step.stations):
+            return []
+        lapsed = [tag for tag, expires in self._expires.items() if expires < now]
+        for tag in lapsed:
+            del self._expires[tag]
+        return [Estimate.none(tag, step.now, EXPIRED) for tag in lapsed]
 
     def _all(self, step: Step, what: str) -> list[Estimate]:
         self.fault = f"the predictor {self.name} {what}"

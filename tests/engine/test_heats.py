@@ -1,0 +1,226 @@
+"""Which heat each reading is credited to."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meltgate.api import Cause, Kind, Phase, Reading, StationSettings, bad, kind_of, tick
+from meltgate.engine import Shop, summarise
+
+STALE = bad(Cause.STALE_INPUT, "lost")
+
+
+class Furnace:
+    def __init__(self, started=True, **settings):
+        self.settings = {"LF1": StationSettings(**{"stage": "lf"} | settings)}
+        self.shop = Shop(self.settings)
+        if started:
+            self.scan(0, heat="", energy_kwh=0, probe_temperature_c=None)
+
+    def scan(self, time, **values):
+        readings = [Reading("LF1", s, v, 1000.0 + time, self.kind(s)) for s, v in values.items()]
+        return self.shop.apply(readings)[0]
+
+    def result(self, time, heat, signal, value):
+        self.shop.apply([Reading("LF1", signal, value, 1000.0 + time, Kind.EVENT, heat=heat)])
+
+    def lose(self, time):
+        tags = self.station.tags.values()
+        self.shop.apply([tag._replace(time=1000.0 + time, verdict=STALE) for tag in tags])
+
+    def restart(self):
+        saved = json.dumps(self.shop.save())
+        self.shop = Shop(self.settings)
+        self.shop.restore(json.loads(saved))
+
+    def kind(self, signal):
+        return Kind.COUNTER if signal == "meter_kwh" else kind_of(signal)
+
+    def of(self, heat):
+        return [s for s in (*self.station.gone, *self.station.stays.values()) if s.heat == heat][-1]
+
+    def probes(self, heat):
+        return [probe.value for probe in self.of(heat).probes if probe.value is not None]
+
+    @property
+    def station(self):
+        return self.shop.stations["LF1"]
+
+
+@given(
+    order=st.permutations(["heat", "energy_kwh", "steel_t", "grade", "phase"]),
+    jitter=st.lists(st.sampled_from([-0.2, 0, 0.2]), min_size=5, max_size=5),
+    restart_at=st.integers(0, 5),
+)
+def test_one_plc_scan_is_credited_alike_in_any_order(order, jitter, restart_at):
+    furnace = Furnace()
+    furnace.scan(10, heat="A", grade="S235", steel_t=110, phase="treating")
+    furnace.scan(500, energy_kwh=4000)
+    new = {"heat": "B", "energy_kwh": 5, "steel_t": 120, "grade": "S355", "phase": "waiting"}
+    for index, (signal, shift) in enumerate(zip(order, jitter, strict=True)):
+        if index == restart_at:
+            furnace.restart()
+        furnace.scan(600 + shift, **{signal: new[signal]})
+    assert summarise(furnace.of("A")) == {"energy_kwh": 4000, "steel_t": 110, "grade": "S235"}
+    assert summarise(furnace.of("B")) == {"energy_kwh": 5, "steel_t": 120, "grade": "S355"}
+    assert furnace.of("B").verdict("energy_kwh").good
+    assert furnace.of("B").phase is Phase.WAITING
+
+
+@pytest.mark.parametrize("id_first", [True, False])
+def test_a_total_that_was_still_rising_stays_with_its_heat(id_first):
+    furnace = Furnace()
+    furnace.scan(10, heat="A")
+    furnace.scan(500, energy_kwh=4000)
+    scans = [(599.8, {"energy_kwh": 4010}), (600, {"heat": "B"})]
+    for time, values in reversed(scans) if id_first else scans:
+        furnace.scan(time, **values)
+    assert furnace.of("A").number("energy_kwh") == 4010
+    assert furnace.of("B").number("energy_kwh") is None
+
+
+def test_what_the_last_heat_left_in_a_tag_does_not_count_but_zero_and_levels_do():
+    furnace = Furnace()
+    furnace.scan(10, heat="A", grade="S235", energy_kwh=4000, lime_kg=0, steel_t=110)
+    furnace.scan(20, phase="finished")
+    furnace.scan(600, heat="B")
+    furnace.scan(610, energy_kwh=4000)
+    assert summarise(furnace.of("B")) == {"grade": "S235", "lime_kg": 0}
+    assert not furnace.of("B").finished
+
+
+def test_two_equal_probes_are_two_but_one_sent_again_is_one():
+    furnace = Furnace()
+    furnace.scan(10, heat="A")
+    furnace.scan(20, probe_temperature_c=1600)
+    furnace.scan(30, probe_temperature_c=1600)
+    furnace.lose(40)
+    assert furnace.station.verdict.bad
+    assert furnace.of("A").verdict("energy_kwh").bad
+    furnace.scan(50, heat="A", probe_temperature_c=1600, energy_kwh=0)
+    assert furnace.probes("A") == [1600, 1600]
+    assert furnace.of("A").verdict("energy_kwh").good
+    assert furnace.of("A").gap_ended == 1050
+
+
+def test_a_probe_found_on_first_connecting_is_not_taken_for_a_new_one():
+    furnace = Furnace(started=False)
+    furnace.scan(10, heat=510008, probe_temperature_c=1600, energy_kwh=300)
+    assert furnace.probes("510008") == []
+    assert furnace.of("510008").joined
+    assert furnace.of("510008").number("energy_kwh") == 300
+
+
+def test_a_heat_that_began_during_a_gap_gets_nothing_of_the_last_one():
+    furnace = Furnace()
+    furnace.scan(10, heat="A", steel_t=110, lime_kg=50, phase="treating")
+    furnace.lose(40)
+    furnace.scan(900, heat="B", steel_t=110, lime_kg=50, energy_kwh=700, phase="treating")
+    assert summarise(furnace.of("B")) == {"energy_kwh": 700}
+    assert furnace.of("B").joined
+
+
+def test_a_lifetime_counter_becomes_a_total_and_is_doubted_if_its_start_is_unknown():
+    furnace = Furnace(started=False)
+    furnace.scan(0, heat="A", meter_kwh=90_000)
+    furnace.scan(100, meter_kwh=91_000)
+    assert furnace.of("A").verdict("meter_kwh").cause is Cause.JOINED_MIDWAY
+    furnace.scan(600, heat="B")
+    furnace.scan(700, meter_kwh=93_500)
+    assert summarise(furnace.of("B"))["meter_kwh"] == 2500
+    furnace.scan(800, meter_kwh=10)
+    furnace.scan(900, meter_kwh=20)
+    assert not furnace.of("B").verdict("meter_kwh").good
+
+
+def test_a_total_that_is_reset_midway_is_doubted_for_the_rest_of_the_stay():
+    furnace = Furnace()
+    furnace.scan(10, heat="A")
+    for time, energy in [(100, 4000), (200, 0), (300, 5000)]:
+        furnace.scan(time, energy_kwh=energy)
+    assert not furnace.of("A").verdict("energy_kwh").good
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), "4000", None])
+def test_an_unusable_value_is_bad_until_a_usable_one_comes(value):
+    furnace = Furnace()
+    furnace.scan(10, heat="A", energy_kwh=100)
+    furnace.scan(20, energy_kwh=value)
+    assert furnace.of("A").verdict("energy_kwh").bad
+    furnace.scan(30, energy_kwh=100)
+    assert summarise(furnace.of("A")) == {"energy_kwh": 100}
+
+
+def test_interleaved_heats_keep_their_own_stays_until_they_time_out():
+    furnace = Furnace(displaced_min=10)
+    furnace.scan(10, heat="A", energy_kwh=3000)
+    furnace.scan(100, heat="B", energy_kwh=200)
+    furnace.scan(200, heat="A", energy_kwh=3000)
+    furnace.scan(300, energy_kwh=3500)
+    assert [(s.heat, s.number("energy_kwh")) for s in furnace.station.stays.values()] == [
+        ("A", 3500),
+        ("B", 200),
+    ]
+    furnace.shop.apply([tick(5000)])
+    assert (furnace.of("B").ended, furnace.of("A").ended) == (1700, None)
+
+
+def test_a_heat_that_comes_back_has_a_new_stay():
+    furnace = Furnace()
+    furnace.scan(10, heat="A", energy_kwh=3000, phase="treating")
+    furnace.scan(100, heat="B", energy_kwh=0, phase="idle")
+    assert furnace.station.stay.heat == "B"
+    furnace.scan(900, heat="A", phase="treating")
+    first, second = furnace.station.gone[0], furnace.station.stay
+    assert (first.number("energy_kwh"), second.number("energy_kwh")) == (3000, 0)
+
+
+def test_a_reblow_does_not_leak_into_the_summary():
+    furnace = Furnace(stage="bof")
+    furnace.scan(10, heat="A", phase="stopped")
+    assert furnace.of("A").phase is Phase.CHARGING
+    furnace.scan(20, phase="blowing")
+    furnace.scan(900, oxygen_nm3=10_000, phase="stopped", end_temperature_c=1610)
+    assert furnace.of("A").finished
+    furnace.scan(1000, phase="blowing", oxygen_nm3=10_400)
+    furnace.scan(1100, phase="stopped", end_temperature_c=1650)
+    assert furnace.of("A").blows == 2
+    assert summarise(furnace.of("A")) == {
+        "energy_kwh": 0,
+        "oxygen_nm3": 10_000,
+        "end_temperature_c": 1610,
+    }
+
+
+def test_an_aborted_heat_labels_nothing():
+    furnace = Furnace()
+    furnace.scan(10, heat="A")
+    furnace.scan(20, end_temperature_c=1500, phase="aborted")
+    assert "end_temperature_c" not in summarise(furnace.of("A"))
+
+
+def test_a_result_reaches_a_heat_that_has_gone_and_can_be_corrected_and_voided():
+    furnace = Furnace(stage="bof")
+    furnace.scan(10, heat="A")
+    furnace.scan(900, heat="B", phase="idle")
+    for value in (0.05, 0.06, None):
+        furnace.result(800, "A", "end_carbon_pct", value)
+        assert summarise(furnace.of("A")).get("end_carbon_pct") == value
+    assert furnace.probes("B") == []
+
+
+def test_with_one_probe_tag_the_first_is_the_entry_and_the_last_is_final():
+    furnace = Furnace(probes="by_order")
+    furnace.scan(10, heat="A")
+    furnace.scan(20, probe_temperature_c=1560)
+    furnace.scan(800, energy_kwh=3000, probe_temperature_c=1600)
+    furnace.scan(850, energy_kwh=3300)
+    furnace.scan(900, heat=0)
+    row = summarise(furnace.of("A"))
+    assert (row["start_temperature_c"], row["energy_kwh"], row["end_temperature_c"]) == (
+        1560,
+        3000,
+        1600,
+    )
