@@ -22,6 +22,8 @@ def build_sources(settings: Settings, site: Site) -> dict[str, Source]:
         for station, signal, _ in source.feeds:
             if station not in settings.stations:
                 raise UserError(f"sources.{name} feeds {station}: add a [stations.{station}] table")
+            if signal != signal.lower():
+                raise UserError(f"sources.{name}: write the signal {signal} in lower case")
             other = fed.setdefault((station, signal), name)
             if other != name:
                 raise UserError(f"sources.{other} and sources.{name} both feed {station} {signal}")

@@ -57,7 +57,7 @@ class Follower:
         elif reading.heat is not None:
             self._take_named(reading, reading.heat)
         elif reading.value is None:
-            self._take_bad(reading)
+            self._take_verdict(reading)
         else:
             self._take_value(reading)
 
@@ -153,19 +153,22 @@ class Follower:
             return
         if reading.signal in PROBES:
             self.stays.probe(stay, reading)
-        elif reading.signal == PHASE and stay is self.station.stay:
-            self._change_phase(reading, resent=False)
-        else:
+            return
+        if reading.kind is Kind.LEVEL and stay is self.station.stay:
+            self.station.tags[reading.signal] = reading
+        if reading.signal != PHASE or reading.value is None:
             self.stays.set(stay, reading)
-            if reading.kind is Kind.LEVEL and stay is self.station.stay:
-                self.station.tags[reading.signal] = reading
+        elif stay.ended is None and reading.value in (Phase.IDLE, Phase.ABORTED):
+            self.stays.end(stay, reading.time, Phase(reading.value))
+        elif stay.ended is None:
+            self.stays.enter(stay, Phase(str(reading.value)), reading)
 
-    def _take_bad(self, reading: Reading) -> None:
+    def _take_verdict(self, reading: Reading) -> None:
         signal, stay = reading.signal, self.station.stay
         tag = self.station.tags.get(signal)
         self.station.tags[signal] = tag._replace(verdict=reading.verdict) if tag else reading
         self.memory.recent.pop(signal, None)
-        if stay is None or signal in PROBES:
+        if stay is None or signal in PROBES or not reading.verdict.bad:
             return
         # An event that was in hand stays true when its link fails.
         if reading.kind is Kind.EVENT and (

@@ -116,11 +116,11 @@ def _rank(reading: Reading) -> int:
 
 
 def _screened(reading: Reading) -> Reading:
-    """From here on, a reading has a usable value of the right type or else is Bad with none."""
+    """A value of the wrong type, or none where one is needed, makes a reading Bad."""
     value, signal = reading.value, reading.signal
     if reading.verdict.bad:
         return reading._replace(value=None)
-    if signal == CLOCK:
+    if value is None and (signal == CLOCK or (reading.kind is Kind.EVENT and reading.heat is None)):
         return reading
     if value is None:
         fault = "has no value"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from meltgate.api import CLOCK, Cause, Clock, Feed, Reading, Scan, Source, bad
 from meltgate.service.pump import Pump
 
-RETRY_S = (0.2, 1.5)
+RETRY_S = (0.2, 0.5)
 """The first and the longest wait before connecting again."""
 MAX_WAITING_SCANS = 32
 MAX_READINGS_PER_S = 50_000
