@@ -1,0 +1,1 @@
+"""The published method, step by step, as a baseline for ours."""
