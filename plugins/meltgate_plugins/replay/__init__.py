@@ -1,0 +1,1 @@
+"""Flame frames on disk: recording them, reading them heat by heat, and playing them again."""
