@@ -32,19 +32,21 @@ class Dialect:
     grid: Grid
     options: TableOptions
 
+    @property
+    def is_workbook(self) -> bool:
+        """If so, number cells come with a point, which says nothing of how text was typed."""
+        return self.grid.separator is None
+
     @cached_property
     def decimal(self) -> str | None:
         """The mark for a column whose own numbers leave it open."""
-        grid, trained = self.grid, self.options.trained
+        grid = self.grid
         shown = set()
-        # A workbook's number cells say nothing of how its text cells were typed.
-        if grid.separator is not None:
+        if not self.is_workbook:
             amounts = [n for n, name in enumerate(grid.header) if column_name(name) not in LABELS]
             sample = grid.cells[:: 1 + grid.cells.size // _SAMPLE_CELLS, amounts]
             shown = marks_shown(readings(cell.strip()) for cell in set(sample.ravel().tolist()))
-        if len(shown) == 1:
-            return shown.pop()
-        return trained.decimal if trained else None
+        return shown.pop() if len(shown) == 1 else None
 
     @cached_property
     def missing(self) -> list[re.Pattern[str]]:
@@ -133,6 +135,8 @@ class Column:
         parts = {text: split_unit(text) for text in dict.fromkeys(texts) if text}
         found = {text: readings(number) for text, (number, _) in parts.items()}
         shown = marks_shown(found.values())
+        if self.dialect.is_workbook:
+            shown.discard(".")
         mark = self._decimal(shown, "".join(parts))
         values = {"": math.nan}
         clocks = not any(found.values())
@@ -145,21 +149,22 @@ class Column:
         return np.array([values[text] for text in texts], np.float64)
 
     def _decimal(self, shown: set[str], spelling: str) -> str | None:
-        """By the option, the column's own evidence, or the rest of the file's."""
+        """By the option, the column's own evidence, the rest of the file's, or what is usual."""
         if self.dialect.options.decimal:
             return self.dialect.options.decimal
         if shown:
             return min(shown) if len(shown) == 1 else None
         # Commas between cells go with decimal points.
         by_custom = "." if self.dialect.grid.separator == "," and "," not in spelling else None
-        return self.dialect.decimal or by_custom
+        trained = self.dialect.options.trained or TableOptions()
+        return self.dialect.decimal or by_custom or trained.decimal
 
     def _choose(self, found: dict[str, float], mark: str | None) -> float:
         if not found:
             raise self._stray()
         if mark in found:
             return found[mark]
-        if mark is not None:
+        if mark is not None and not self.dialect.is_workbook:
             raise ValueError(
                 f"is no number with the decimal mark {mark!r}: correct it or --decimal"
             )

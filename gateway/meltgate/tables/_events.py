@@ -166,6 +166,7 @@ def write_events(path: Path | str, readings: Iterable[Reading]) -> None:
     readings and those of no heat are left out; a corrected probe appears once, a voided one never.
     """
     present: dict[str, str] = {}
+    ended: set[str] = set()
     rows: dict[object, Reading] = {}
     for serial, reading in enumerate(readings):
         station, signal, value = reading.station, reading.signal, reading.value
@@ -178,11 +179,15 @@ def write_events(path: Path | str, readings: Iterable[Reading]) -> None:
                 rows.pop(key, None)
         elif signal == HEAT:
             heat = as_text(value) if value else ""
-            if heat != present.get(station, ""):
-                present[station] = heat
+            # Clearing the id says nothing new once a phase has ended the stay.
+            if heat != present.get(station, "") and (heat or station not in ended):
                 rows[key] = reading._replace(value=heat, heat=heat)
+                ended.discard(station)
+            present[station] = heat
         elif heat:
             rows[key] = reading._replace(heat=heat)
+            if signal == PHASE and heat == present.get(station):
+                (ended.add if value in _LEAVING else ended.discard)(station)
     write_table(
         path,
         _HEADER,

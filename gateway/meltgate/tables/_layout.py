@@ -18,8 +18,8 @@ from meltgate.tables._options import TableOptions
 from meltgate.tables._rows import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Row, check_size, open_rows
 from meltgate.tables._texts import is_missing
 
-Cells = np.ndarray[Any, StringDType]
-"""Packed text takes a quarter of the memory of Python's strings."""
+Cells = NDArray[Any]
+"""Of `StringDType`, whose packed text takes a quarter of the memory of Python's strings."""
 
 _SAMPLE_ROWS = 100
 _BATCH_CELLS = 10_000
@@ -103,19 +103,26 @@ def _header_index(path: Path, sample: list[Row], line: int | None) -> int:
     ]
     if not any(counts):
         raise UserError(f"{path} is empty: it needs a header and a row for each record")
-    full = max(counts)
-    at = next(at for at, count in enumerate(counts) if 3 * count >= 2 * full)
+    # The very fullest rows may be faulty: two run together, or split at a stray separator.
+    full = max(1, sorted(counts)[-1 - (len(counts) > 3) - len(counts) // 20])
+    at = next(at for at, count in enumerate(counts) if count >= full)
+    if _has_values(sample[at][1]):
+        at = next(at for at, count in enumerate(counts) if 3 * count >= 2 * full)
     # A long title, or a row of group headings, lies above a fuller row of names.
-    while at + 1 < len(sample) and counts[at + 1] > counts[at]:
-        if any(cell[:1].isdigit() or is_number(cell) for cell in sample[at + 1][1]):
+    for below in range(at + 1, len(sample)):
+        if counts[below] <= counts[at] or _has_values(sample[below][1]):
             break
-        at += 1
+        at = below
     if _is_data(sample[at][1]):
         raise UserError(
             f"{path}, line {sample[at][0]} holds values where the columns' names should be: add "
             "a header that names every column, or give --separator or --header-line"
         )
     return at
+
+
+def _has_values(cells: list[str]) -> bool:
+    return any(cell[:1].isdigit() or is_number(cell) for cell in cells)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -131,14 +138,14 @@ def _holds_units(cells: list[str], below: list[str]) -> bool:
         for cell, under in zip(cells, below, strict=False)
         if is_number(under) and not is_missing(cell.strip())
     ]
-    return len(words) > 1 and not any(cell[:1].isdigit() or is_number(cell) for cell in cells)
+    return len(words) > 1 and not _has_values(cells)
 
 
 def _pack(
     path: Path, rows: Iterator[Row], width: int
 ) -> tuple[Cells, NDArray[np.int64], dict[int, int]]:
     """The rows cut or padded to one width, their lines, and the length of any that lost cells."""
-    batches = [np.empty((0, width), StringDType())]
+    batches: list[Cells] = [np.empty((0, width), StringDType())]
     lines: list[int] = []
     overlong = {}
     while batch := list(itertools.islice(rows, 1 + _BATCH_CELLS // width)):
@@ -164,9 +171,12 @@ def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
     labels: list[str] = cells[np.arange(len(cells)), starts].tolist()
     names = [column_name(cell) for cell in header]
     first_name = next((cell for cell in header if cell), "").strip().casefold()
+    usual = np.percentile(counts, 75, method="higher")
+    # Where records start with a word, `Max` on a full row may be an operator.
+    starts_with_id = any("9" in _shape(label) for label in labels[:_SAMPLE_ROWS])
     reasons = {}
     for row, label in enumerate(labels):
-        if _TOTAL.fullmatch(label):
+        if _TOTAL.fullmatch(label) and (starts_with_id or counts[row] < usual):
             reasons[row] = "total or summary row"
         elif label.startswith("# "):
             reasons[row] = "note"
@@ -176,7 +186,6 @@ def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
             reasons[row] = "repeated header"
 
     # A record starts as the full rows do, even if it holds nothing else.
-    usual = np.percentile(counts, 75, method="higher")
     sparse = (2 * counts <= usual) | ((counts < usual) & (counts <= 2))
     full = np.flatnonzero(~sparse)
     start = int(np.median(starts[full]))
@@ -203,8 +212,4 @@ def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
 
 def _shape(label: str) -> str:
     """An id's pattern: `B-1207` and `C-88` are alike, and `Page 2` is not."""
-    return re.sub(r"[^\W_]+", "x", label.strip()) if re.search(r"\d", label) else _words(label)
-
-
-def _words(label: str) -> str:
-    return re.sub(r"\w+", "a", label.strip())
+    return re.sub(r"[^\W_]+", "9" if re.search(r"\d", label) else "a", label.strip())

@@ -9,7 +9,7 @@ AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNITS = {"%": "pct", "°c": "c", "℃": "c", "nm³": "nm3"}
 _UNITS |= {unit: unit for unit in ("kg", "t", "kwh", "mwh", "nm3", "min", "s", "pa")}
 _UNIT = re.compile(rf"(?<=\d)(?: ?(%|°c|℃)| ({'|'.join(_UNITS)}))$", re.IGNORECASE)
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+_TYPOGRAPHY = str.maketrans("−–－．，\u00a0\u202f\u2009’", "---.,   '")
 _NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
 _NUMBER = {
     mark: re.compile(

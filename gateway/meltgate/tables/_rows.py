@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import re
 import zipfile
 from collections import Counter
@@ -12,7 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from meltgate.errors import UserError
 from meltgate.tables._numbers import AMBIGUOUS
@@ -23,10 +31,11 @@ MAX_BYTES = 1 << 30
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 16_384
 MAX_ROWS = 10_000_000
+MAX_LINE = 1_000_000
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_ENCODINGS += ["cp1252", "cp1251", "cp1250", "gb18030", "cp932", "cp949"]
+# With more candidates, the few letters in a table are mistaken too often.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp1250"]
 # On a tie the comma loses, since it may be a decimal mark.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 100
@@ -70,14 +79,16 @@ def _decoded(path: Path, data: bytes, options: TableOptions) -> Iterator[str]:
     if encoding is None:
         trained = options.trained and options.trained.encoding
         likely = ["utf_8", "utf_16", trained] if trained else _ENCODINGS
-        match = charset_normalizer.from_bytes(data, cp_isolation=likely, threshold=0.5).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(data, cp_isolation=likely, threshold=math.inf)
+        if not matches:
             raise UserError(f"{path} is not CSV or xlsx; if it is text, name its --encoding")
-        encoding = match.encoding
+        # Matches are ranked as prose, which a table is not; and no text is valid UTF-8 by chance.
+        encoding = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-        yield text.readline().removeprefix("\ufeff")
-        yield from text
+        while line := text.readline(MAX_LINE + 1):
+            check_size(path, len(line), MAX_LINE, "characters in a line")
+            yield line.removeprefix("\ufeff")
     except UnicodeError as error:
         raise UserError(f"{path} is not {encoding} text: name its --encoding") from error
 
@@ -115,14 +126,19 @@ def _sheet_rows(path: Path, data: bytes, options: TableOptions) -> Iterator[Row]
                 unpacked = sum(member.file_size for member in archive.infolist())
             check_size(path, unpacked, MAX_BYTES, "bytes once unpacked")
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-            sheet = book.get_sheet_by_name(_sheet_name(path, book, options))
+            sheet = _sheet(book, _sheet_name(path, book, options))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{path} can't be read as a workbook ({error}): save it again as xlsx or CSV"
         ) from error
-    if sheet.start is not None:
-        for line, cells in enumerate(sheet.iter_rows(), 1):
+    if sheet.end is not None:
+        check_size(path, (sheet.end[0] + 1) * sheet.width, MAX_CELLS, "cells")
+        for line, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
             yield line, [_as_text(cell) for cell in cells]
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _sheet_name(path: Path, book: CalamineWorkbook, options: TableOptions) -> str:
@@ -139,7 +155,7 @@ def _sheet_name(path: Path, book: CalamineWorkbook, options: TableOptions) -> st
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
     if len(shown) > 1:
-        sheets = map(book.get_sheet_by_name, shown)
+        sheets = (_sheet(book, name) for name in shown)
         shown = [sheet.name for sheet in sheets if min(sheet.height, sheet.width) > 1] or shown
     if len(shown) != 1:
         raise UserError(f"{path} has the sheets {', '.join(book.sheet_names)}: name one by --sheet")
@@ -156,4 +172,5 @@ def _as_text(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(cell)
+    # A failed formula is missing, but not empty: it must never count as "none added".
+    return "#N/A" if isinstance(cell, CellError) else str(cell)

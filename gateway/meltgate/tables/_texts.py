@@ -25,15 +25,20 @@ def unguard(cell: str) -> str:
     """The text in a cell; empty if it is missing."""
     if cell.startswith("'") and _needs_guard(cell[1:]):
         return cell[1:]
-    text = cell.strip()
+    text = _trimmed(cell)
     # Exporters write ="007" to keep an id's zeros.
     if formula := _TEXT_FORMULA.fullmatch(text):
         return formula[1]
     return "" if is_missing(text) else text
 
 
+def _trimmed(cell: str) -> str:
+    """Fixed-width exports pad with spaces or with NULs."""
+    return cell.strip().rstrip("\0 ")
+
+
 def _needs_guard(text: str) -> bool:
     text = text.lstrip("'")
     if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")):
         return _SIGNED_NUMBER.fullmatch(text) is None
-    return text != text.strip() or (text != "" and is_missing(text))
+    return text != _trimmed(text) or (text != "" and is_missing(text))

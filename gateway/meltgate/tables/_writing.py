@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,8 @@ def _replacing(path: Path) -> Iterator[TextIO]:
     try:
         with draft.open("x", encoding="utf-8", newline="") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)

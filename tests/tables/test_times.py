@@ -1,0 +1,79 @@
+import pytest
+
+from meltgate.errors import UserError
+from meltgate.tables import TableOptions, format_time, read_table
+
+
+@pytest.fixture
+def times(saved):
+    def read(*cells, **options):
+        path = saved("heat;time\n" + "".join(f"1;{cell}\n" for cell in cells))
+        table = read_table(path, TableOptions(**options))
+        return [format_time(moment) for moment in table.times("time")]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-03-14 13:05:00",
+        "2024-03-14T15:05+02:00",
+        "2024/3/14 13:05 UTC",
+        "14.03.24 13:05",
+        "14/03/2024 14:05:00 +0100",
+        "3/14/2024 1:05 PM",
+        "14-Mar-2024 13:05",
+        "March 14, 2024 1:05 pm",
+        "14. März 2024 13:05",
+        "14 марта 2024 13:05",
+        "2024年3月14日 13:05",
+        "20240314130500",
+        "1710421500",
+        "1710421500000",
+    ],
+)
+def test_local_spellings_give_the_same_instant(times, cell):
+    assert times(cell) == ["2024-03-14T13:05:00Z"]
+
+
+def test_one_plain_date_settles_the_order_of_its_column(times):
+    assert times("01/02/2024", "13/02/2024")[0] == "2024-02-01T00:00:00Z"
+    assert times("01/02/2024", "01/13/2024")[0] == "2024-01-02T00:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("cell", "date_format"),
+    [
+        ("01/02/2024", "day-first"),
+        ("02/01/2024", "month-first"),
+        ("24-02-01", "%y-%m-%d"),
+        ("45323", "excel"),
+    ],
+)
+def test_a_doubtful_date_needs_its_format(times, cell, date_format):
+    with pytest.raises(UserError, match=f"line 2: time '{cell}' may .*--date-format"):
+        times(cell)
+    assert times(cell, date_format=date_format) == ["2024-02-01T00:00:00Z"]
+
+
+@pytest.mark.parametrize("cell", ["30.02.2024", "soon", "05:17", "14.03.2024 31:00", "1e99"])
+def test_what_is_no_instant_is_refused(times, cell):
+    with pytest.raises(UserError, match=f"line 2: time '{cell}'"):
+        times(cell)
+
+
+def test_the_hour_that_comes_twice_follows_the_rows_order(times):
+    found = times("27.10.2024 02:40", "27.10.2024 02:10", timezone="Europe/Berlin")
+    assert found == ["2024-10-27T00:40:00Z", "2024-10-27T01:10:00Z"]
+
+
+def test_the_hour_that_never_came_is_refused(times):
+    with pytest.raises(UserError, match="never came in Europe/Berlin"):
+        times("31.03.2024 02:30", timezone="Europe/Berlin")
+
+
+def test_a_date_column_completes_a_column_of_clock_times(saved):
+    table = read_table(saved("heat,Date,Time\n1,14.03.2024,13:05:00.25\n"))
+    assert table.names == ["heat", "time"]
+    assert format_time(table.times("time")[0]) == "2024-03-14T13:05:00.250Z"
