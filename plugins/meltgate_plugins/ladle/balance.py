@@ -18,6 +18,8 @@ Amounts = Mapping[str, float]
 
 STEEL_KJ_PER_KG_K = 0.75
 USUAL_STEEL_T = 200.0
+LATE_OXYGEN_K_PER_NM3_T = 13.0
+"""Near the end of a blow, oxygen burns ever less carbon and ever more iron."""
 _SOAK_MIN = 30.0
 """The time constant with which a freshly filled lining takes up heat."""
 _SETTLING_MIN = 5.0
@@ -85,6 +87,7 @@ STAGE_COEFFICIENTS: Mapping[Stage, Mapping[str, Coefficient]] = {
 _TRANSPORT = {
     "open_top": Coefficient(0.2, 0, 0.8, "K/min", "More with no lid"),
     "handling": Coefficient(0, -10, 15, "K", "Loss that does not grow with the time taken"),
+    "tundish": Coefficient(0, 0, 45, "K", "The drop to a caster's probe, if in the tundish"),
     **_LINING,
 }
 _TAPPING = {
@@ -167,22 +170,27 @@ def blow_terms(amounts: Amounts) -> Terms:
     }
 
 
-def tapping_terms(amounts: Amounts, steel_t: float, ladle: Ladle) -> Terms:
-    """From the converter's last probe to the full ladle."""
-    return {
-        "tapping": -1.0,
-        "cold_ladle": -ladle.coldness,
-        "alloy": -amounts.get("alloy_kg", 0.0) / steel_t,
-    }
+def holding_terms(minutes: float, ladle: Ladle, filled_min: float) -> Terms:
+    """Standing for `minutes`, starting `filled_min` after the ladle was filled."""
+    open_min = minutes * (1 - min(ladle.lid, 1))
+    return {"open_top": -open_min, **_lining_terms(minutes, ladle, filled_min)}
 
 
-def transport_terms(minutes: float, ladle: Ladle, filled_min: float) -> Terms:
-    """Travelling or waiting for `minutes`, starting `filled_min` after the ladle was filled."""
-    return {
-        "open_top": -minutes * (1 - min(ladle.lid, 1)),
-        "handling": -_reached(minutes, _SETTLING_MIN),
-        **_lining_terms(minutes, ladle, filled_min),
-    }
+def way_terms(
+    origin: Stage,
+    destination: Stage | None,
+    minutes: float,
+    ladle: Ladle,
+    filled_min: float,
+    tap_alloy_kg_per_t: float,
+) -> Terms:
+    """To the next station, or to where the ladle is now. From a converter, it includes tapping."""
+    terms = holding_terms(minutes, ladle, filled_min)
+    terms["handling"] = -_reached(minutes, _SETTLING_MIN)
+    terms["tundish"] = -float(destination is Stage.CASTER)
+    if origin is Stage.BOF:
+        terms |= {"tapping": -1.0, "cold_ladle": -ladle.coldness, "alloy": -tap_alloy_kg_per_t}
+    return terms
 
 
 def treatment_terms(

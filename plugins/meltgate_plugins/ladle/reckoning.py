@@ -1,0 +1,134 @@
+"""A heat's temperature up to now: from its last sure point, by the balance."""
+
+from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
+from meltgate_plugins.ladle import balance, converter
+from meltgate_plugins.ladle.balance import Amounts
+from meltgate_plugins.ladle.fit import MINUTES, Balance, textbook_onward
+from meltgate_plugins.ladle.heat import Heat
+from meltgate_plugins.ladle.journeys import Visit
+from meltgate_plugins.ladle.temperature import Temperature
+
+_TREATMENT_S = 600.0
+"""A station that was out of sight for this long may have treated the ladle and sent it on."""
+_FRESH_S = 5.0
+_ARC_REPORT_S = 60.0
+_NEVER_MEASURED = bad(Cause.MISSING_INPUT, "the heat's temperature has not been measured yet")
+_UNSEEN = uncertain(Cause.JOINED_MIDWAY, "the ladle may have been treated while a link was down")
+_ARC_UNREPORTED = uncertain(Cause.MISSING_INPUT, "the energy of this arc has not been reported yet")
+_UNKNOWN_WAY = Balance(
+    textbook_onward(Stage.RH),
+    "the caster",
+    (),
+    trust=uncertain(Cause.UNFITTED_MODEL, "we did not see where the heat came from"),
+)
+
+
+def at_station(heat: Heat, place: int, time: float) -> Temperature:
+    """During the journey's visit number `place`. In the converter, it is that of the blow's end."""
+    visit = heat.journey[place]
+    if visit.stage is Stage.BOF:
+        return converter.end_as_planned(heat, visit)
+    probes, then, amounts = visit.probes(), visit.stay.began, dict[str, float]()
+    if tracked := visit.notes.tracked:
+        then, found, amounts, seen = tracked
+        probes = [(p, c) for p, c in probes if p.serial >= seen and p.time > then - _FRESH_S]
+        if not probes and visit.here and time <= then + _FRESH_S:
+            return found
+    else:
+        found = on_arrival(heat, place)
+    for probe, c in probes:
+        taken = visit.notes.at_probe[probe.serial]
+        found = found.plus(_change(heat, place, amounts, then, taken, probe.time))
+        found, then, amounts = found.probed(heat.probe(probe, c)), probe.time, taken
+    return found.plus(_change(heat, place, amounts, then, visit.amounts, time))
+
+
+def on_arrival(heat: Heat, place: int) -> Temperature:
+    """What the stations before it lead us to expect."""
+    if place == 0:
+        return Temperature.unknown(_NEVER_MEASURED)
+    visit = heat.journey[place]
+    return on_the_way(heat, place - 1, visit.stay.began, visit.stage)
+
+
+def on_the_way(heat: Heat, place: int, time: float, to: Stage | None = None) -> Temperature:
+    """After the visit number `place`; if `to` is given, on arriving at such a station."""
+    visit = heat.journey[place]
+    left = min(visit.notes.left or time, time)
+    change = way(heat, visit.stay.station, to, left, (time - left) / 60, visit.amounts)
+    return on_leaving(heat, place, left).plus(change)
+
+
+def on_leaving(heat: Heat, place: int, left: float) -> Temperature:
+    visit = heat.journey[place]
+    onward = onward_balance(heat, visit.stay.station)
+    unseen = _UNSEEN if visit.notes.unseen_s > _TREATMENT_S else GOOD
+    return at_station(heat, place, left).given(onward.inputs_verdict(visit.stay), unseen)
+
+
+def way(
+    heat: Heat, origin: str, to: Stage | None, left: float, minutes: float, amounts: Amounts
+) -> Temperature:
+    """The change over `minutes` after leaving a station, where the stay's totals were `amounts`."""
+    onward, stage = onward_balance(heat, origin), heat.shop.site.stations[origin].stage
+    fit, read = onward.fit, onward.read(amounts)
+    # A ladle sent back from a caster cools like any other.
+    stage = Stage.RH if stage is Stage.CASTER else stage
+    change_k = onward.change_k(heat.way_terms(stage, to, left, minutes, read.get("alloy_kg", 0.0)))
+    verdict = worst(onward.verdict(read | {MINUTES: minutes}), heat.verdict)
+    if to is not None and to not in fit.destinations:
+        reason = f"{onward.name} to a {to} was not in the records"
+        verdict = worst(verdict, uncertain(Cause.UNFITTED_MODEL, reason))
+    # All the error of tapping is there from the start.
+    counted_min = max(minutes, fit.usual[MINUTES]) if stage is Stage.BOF else minutes
+    return Temperature(change_k, heat.variance(onward, fit.spread_k, counted_min), verdict)
+
+
+def onward_balance(heat: Heat, station: str) -> Balance:
+    balances = heat.shop.balances.get(station)
+    return balances.onward if balances else _UNKNOWN_WAY
+
+
+def _change(
+    heat: Heat, place: int, before: Amounts, start: float, after: Amounts, end: float
+) -> Temperature:
+    """Between two moments of a visit, given the stay's numbers at each."""
+    visit, minutes = heat.journey[place], max(end - start, 0.0) / 60
+    if visit.stage is Stage.CASTER:
+        return _held_at_caster(heat, place, start, minutes)
+    stage, began = heat.stage_balance(visit), visit.stay.began
+    before, after = stage.read(before), stage.read(after)
+    change_k = stage.change_k(heat.stay_terms(visit.stage, after, began, max(end, start)))
+    change_k -= stage.change_k(heat.stay_terms(visit.stage, before, began, start))
+    verdict = worst(
+        stage.verdict(after | {MINUTES: minutes, "steel_t": heat.steel_t.value}),
+        stage.inputs_verdict(visit.stay),
+        heat.verdict,
+        _totals_verdict(visit, before, after, start, end),
+    )
+    return Temperature(change_k, heat.variance(stage, stage.fit.spread_k, minutes), verdict)
+
+
+def _totals_verdict(
+    visit: Visit, before: Amounts, after: Amounts, start: float, end: float
+) -> Verdict:
+    """Whether the totals tell all that was done between two moments."""
+    stay = visit.stay
+    if stay.joined and (start <= stay.began or before.keys() != after.keys()):
+        return uncertain(Cause.JOINED_MIDWAY, f"heat {stay.heat} was joined midway")
+    if visit.stage is Stage.LF:
+        if (energy := stay.values.get("energy_kwh")) is None:
+            return uncertain(Cause.MISSING_INPUT, f"{stay.station} has given no energy_kwh")
+        arc = stay.values.get("arc_on")
+        if arc and arc.value and end > max(arc.time, energy.time) + _ARC_REPORT_S:
+            return _ARC_UNREPORTED
+    return GOOD
+
+
+def _held_at_caster(heat: Heat, place: int, start: float, minutes: float) -> Temperature:
+    """No records show a ladle as it empties, so it is taken to cool as it did on its way."""
+    held = onward_balance(heat, heat.journey[place - 1].stay.station) if place else _UNKNOWN_WAY
+    terms = balance.holding_terms(minutes, heat.ladle, heat.filled_min(start))
+    verdict = worst(held.verdict({MINUTES: minutes}), heat.verdict)
+    variance = heat.variance(held, held.fit.spread_k, minutes)
+    return Temperature(held.change_k(terms), variance, verdict)

@@ -1,0 +1,71 @@
+"""A temperature that carries its uncertainty and its verdict along."""
+
+from math import sqrt
+from typing import NamedTuple
+
+from meltgate.api import GOOD, Cause, Estimate, Verdict, uncertain, worst
+
+Z90 = 1.645
+"""Standard deviations to either end of a 90% interval."""
+LIQUID_C = (1450.0, 1800.0)
+"""A probe outside this range did not measure liquid steel."""
+_DOUBT_SIGMAS = 3.5
+
+
+class Temperature(NamedTuple):
+    """In °C; or a change of one, in K."""
+
+    c: float
+    variance: float
+    verdict: Verdict
+
+    @classmethod
+    def unknown(cls, verdict: Verdict) -> "Temperature":
+        return cls(0.0, 0.0, verdict)
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Temperature":
+        """Another predictor's estimate."""
+        if (c := estimate.number) is None:
+            return cls.unknown(estimate.verdict)
+        sigma = ((estimate.high or c) - (estimate.low or c)) / (2 * Z90)
+        return cls(c, sigma * sigma, estimate.verdict)
+
+    @property
+    def margin_k(self) -> float:
+        return Z90 * sqrt(self.variance)
+
+    def after(self, change_k: float, variance: float = 0.0, *used: Verdict) -> "Temperature":
+        return Temperature(self.c + change_k, self.variance + variance, worst(self.verdict, *used))
+
+    def plus(self, change: "Temperature") -> "Temperature":
+        return self.after(*change)
+
+    def given(self, *used: Verdict) -> "Temperature":
+        return self.after(0.0, 0.0, *used)
+
+    def contradicts(self, other: "Temperature") -> bool:
+        apart_k = abs(self.c - other.c)
+        known = not (self.verdict.bad or other.verdict.bad)
+        return known and apart_k > _DOUBT_SIGMAS * sqrt(self.variance + other.variance)
+
+    def probed(self, probe: "Temperature") -> "Temperature":
+        """Weigh a probe against this expectation, which counts only if it is Good.
+
+        When the two disagree, the probe may be a false dip or the balance may have missed
+        something. We follow the probe, Uncertain until another one bears it out.
+        """
+        if self.contradicts(probe):
+            reason = f"a probe read {probe.c:.0f} °C where {self.c:.0f} °C was expected"
+            return probe.given(uncertain(Cause.IMPLAUSIBLE, reason))
+        if self.verdict != GOOD:
+            return probe
+        weight = self.variance / (self.variance + probe.variance)
+        c = self.c + weight * (probe.c - self.c)
+        return Temperature(c, weight * probe.variance, probe.verdict)
+
+    def estimate(self, tag: str, heat: str, time: float, model: str) -> Estimate:
+        margin = self.margin_k
+        return Estimate(
+            tag, heat, time, self.c, self.c - margin, self.c + margin, self.verdict, model
+        )
