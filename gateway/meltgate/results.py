@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from meltgate.api import UserError
-from meltgate.journal import Journal, JournalReader
+from meltgate.journal import Journal, JournalReader, owning
+from meltgate.settings import Settings
 
 
 class Result(NamedTuple):
@@ -47,3 +49,14 @@ def match_results(
         names = list(dict.fromkeys(unknown))
         done += f"; {len(unknown)} left out, for heats not in the journal: {', '.join(names[:10])}"
     return matched, done
+
+
+def import_while_stopped(settings: Settings, results: Sequence[Result], user: str) -> str:
+    with JournalReader(settings.state) as reader, owning(settings.state):
+        limits = settings.journal
+        with closing(Journal(settings.state, limits.keep_days, limits.max_mb)) as journal:
+            done = match_results(results, reader, journal)[1]
+            journal.add_action(user, "import", done)
+            if not journal.flush():
+                raise UserError(journal.fault)
+    return done

@@ -1,7 +1,8 @@
 """The journal: one SQLite file of readings, estimates, heats, operators' actions and a snapshot."""
 
+from meltgate.journal._lock import owning
 from meltgate.journal._reader import Heat, JournalReader
 from meltgate.journal._schema import FILE, FORMAT
 from meltgate.journal._writer import Journal
 
-__all__ = ["FILE", "FORMAT", "Heat", "Journal", "JournalReader"]
+__all__ = ["FILE", "FORMAT", "Heat", "Journal", "JournalReader", "owning"]

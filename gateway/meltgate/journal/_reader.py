@@ -1,5 +1,6 @@
 """Questions to the journal. A reader never holds up the writer."""
 
+import bisect
 import json
 import math
 import zlib
@@ -34,6 +35,20 @@ class JournalReader:
         """The engine's state, or None, and the last reading that it had seen."""
         row = self._db.execute("SELECT state, after_reading FROM snapshot").fetchone()
         return (json.loads(zlib.decompress(row[0])), row[1]) if row else (None, 0)
+
+    def position_before_last(self, span_s: float) -> int:
+        """About the reading after which the journal's last `span_s` of plant time lie."""
+        ends = "SELECT (SELECT min(id) FROM readings), (SELECT max(id) FROM readings)"
+        first, last = self._db.execute(ends).fetchone()
+        if first is None:
+            return 0
+
+        def time_at(position: int) -> float:
+            # The latest of a few, since a late result or a constant tag carries an old time.
+            query = "SELECT max(time) FROM readings WHERE id BETWEEN ? AND ?"
+            return float(self._db.execute(query, (position - 500, position + 500)).fetchone()[0])
+
+        return bisect.bisect_left(range(last), time_at(last) - span_s, lo=first, key=time_at) - 1
 
     def scans(self, after_reading: int = 0) -> Iterator[list[Reading]]:
         feeds: dict[str, tuple[Kind, str, str]] = {}

@@ -2,19 +2,17 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
 import sqlite3
 import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
-from meltgate.api import Estimate, Feed, Method, Output, Step, UserError
+from meltgate.api import Estimate, Feed, Method, Output, Step
 from meltgate.assembly import build_recorders, build_sources
 from meltgate.engine import Engine
-from meltgate.journal import FILE, Journal, JournalReader
+from meltgate.journal import FILE, Journal, JournalReader, owning
 from meltgate.service import health
 from meltgate.service.board import Board
 from meltgate.service.clock import PlantClock
@@ -34,20 +32,6 @@ _Result = TypeVar("_Result")
 
 class Fatal(Exception):
     """The gateway cannot go on, and must be restarted."""
-
-
-@contextlib.contextmanager
-def owning(state: Path) -> Iterator[None]:
-    """The kernel lets go of the lock when its process dies, however that happens."""
-    state.mkdir(mode=0o750, parents=True, exist_ok=True)
-    with (state / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(
-                f"another gateway is using {state}: stop it, or change `state`"
-            ) from None
-        yield
 
 
 class Gateway:

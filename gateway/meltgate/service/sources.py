@@ -62,7 +62,7 @@ class Link:
                 why = "it has ended"
             except Exception as error:
                 _log.debug("source %s raised", self.name, exc_info=True)
-                why = _described(error)
+                why = described(error)
             wait_s = RETRY_S[0] if self._latest else min(2 * wait_s, RETRY_S[1])
             self._lose(why)
             await asyncio.sleep(wait_s)
@@ -111,7 +111,7 @@ class Link:
             self.up = False
 
 
-def _described(error: BaseException) -> str:
+def described(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return str(error) or ("no answer" if isinstance(error, TimeoutError) else type(error).__name__)

@@ -1,0 +1,112 @@
+"""Checking that bundles and sources fit together, before anything is served."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from meltgate.api import HEAT, PROBES, SIGNALS, Frame, Kind, Reading, Site, Source
+from meltgate.bundles import Input
+from meltgate.service.clock import PlantClock
+
+_PLAUSIBLE = {"°C": (1100.0, 1850.0), "%": (0.0, 100.0), "t": (5.0, 500.0)}
+"""What any melt shop's tags stay within, for signals that no model gives a range."""
+_SLIPS = {
+    "scale = 1000": lambda value: value * 1000,
+    "scale = 0.001": lambda value: value / 1000,
+    "offset = -273.15 (it looks like kelvins)": lambda value: value - 273.15,
+    "scale = 0.5556, offset = -17.78 (it looks like °F)": lambda value: (value - 32) / 1.8,
+    "scale = 60": lambda value: value * 60,
+    "scale = 0.016667": lambda value: value / 60,
+    "scale = 0.1": lambda value: value / 10,
+    "scale = 0.01": lambda value: value / 100,
+    "scale = 100": lambda value: value * 100,
+}
+
+
+class Finding(NamedTuple):
+    text: str
+    fatal: bool = False
+
+
+def wiring(site: Site, sources: Mapping[str, Source]) -> Iterator[Finding]:
+    fed = {(feed.station, feed.signal) for source in sources.values() for feed in source.feeds}
+    for fault in site.refused.values():
+        yield Finding(fault, fatal=True)
+    for name, station in site.stations.items():
+        if (name, HEAT) not in fed:
+            yield Finding(f"no source feeds {name} its `heat`, so its tags will stay Bad")
+        elif (
+            station.stage != "caster"
+            and station.probes == "named"
+            and (name, "end_temperature_c") not in fed
+        ):
+            yield Finding(
+                f"{name} has no end_temperature_c, so no heat will be labelled: "
+                'wire it, or set probes = "by_order"'
+            )
+    for (name, kind), bundle in site.bundles.items():
+        if not (verdict := site.model_verdict(name, kind)).good:
+            yield Finding(f"{name} {kind}: {verdict.reason}, so it is never Good")
+        by_order = site.stations[name].probes == "by_order"
+        inputs = [i.name for i in bundle.card.inputs if not (by_order and i.name in PROBES)]
+        # Other kinds also list inputs that they work out for themselves.
+        unfed = [i for i in inputs if (name, i) not in fed and (kind == "endpoint" or i in SIGNALS)]
+        if unfed:
+            yield Finding(f"{name} {kind}: no source feeds its inputs {', '.join(unfed)}")
+
+
+async def sample(source: Source, clock: PlantClock) -> list[Reading | Frame]:
+    """Each feed's present value, or a first frame."""
+    found: dict[tuple[str, str], Reading | Frame] = {}
+    wanted = {(feed.station, feed.signal) for feed in source.feeds}
+    async with (
+        asyncio.timeout(source.patience_s),
+        contextlib.aclosing(source.scans(clock)) as scans,
+    ):
+        async for scan in scans:
+            clock.source_time = max([clock.source_time, *(item.time for item in scan)])
+            heard = {(i.station, getattr(i, "signal", "frame")): i for i in scan if i.station}
+            found |= heard
+            if heard and (wanted <= found.keys() or len(heard) > 1):
+                break
+    return list(found.values())
+
+
+def unit_of(reading: Reading, site: Site) -> str:
+    if reading.signal in SIGNALS:
+        return SIGNALS[reading.signal].unit
+    return next((known.unit for known in _as_trained(reading, site)), "")
+
+
+def doubt(reading: Reading, site: Site) -> str:
+    """Why a value can't be what its signal should hold, and what would cure it."""
+    value, trained = reading.value, next(_as_trained(reading, site), None)
+    if isinstance(value, str) and (trained or unit_of(reading, site)):
+        return "it is text, where a number is needed"
+    if not isinstance(value, float) or value == 0:
+        return ""
+    if trained and trained.low is not None and trained.high is not None:
+        margin = (trained.high - trained.low) / 2
+        low, high = (
+            max(trained.low - margin, min(trained.low, trained.low / 10)),
+            trained.high + margin,
+        )
+        usual = f"its model saw {trained.low:g} to {trained.high:g}"
+    elif unit_of(reading, site) in _PLAUSIBLE:
+        low, high = _PLAUSIBLE[unit_of(reading, site)]
+        usual = f"{low:g} to {high:g} is plausible"
+    else:
+        return ""
+    growing = reading.kind is Kind.TOTAL and 0 <= value <= high
+    if low <= value <= high or growing or reading.kind is Kind.COUNTER:
+        return ""
+    cure = next((f": try {name}" for name, fix in _SLIPS.items() if low <= fix(value) <= high), "")
+    return usual + cure
+
+
+def _as_trained(reading: Reading, site: Site) -> Iterator[Input]:
+    for (station, _), bundle in site.bundles.items():
+        for known in bundle.card.inputs if station == reading.station else ():
+            if known.name == reading.signal and known.low is not None:
+                yield known

@@ -1,0 +1,99 @@
+"""`init` and `check`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from meltgate.cli.settings_option import config_option
+from meltgate.errors import UserError
+
+if TYPE_CHECKING:
+    from meltgate.checkup import Finding
+    from meltgate.service.gateway import Gateway
+
+EXAMPLE = Path(__file__).parent.parent / "systemd" / "meltgate.toml"
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="meltgate.toml")
+def init(file: Path) -> None:
+    """Write a commented settings file to start from."""
+    with file.open("xb") as settings:
+        settings.write(EXAMPLE.read_bytes())
+    click.echo(f"Wrote {file}. Find your tags with `meltgate browse URL`, paste them in, then run")
+    click.echo(f"  meltgate check --connect --config {file}")
+
+
+@click.command()
+@config_option
+@click.option(
+    "--connect", is_flag=True, help="Also read each tag and device, and judge the values."
+)
+def check(config: Path, connect: bool) -> None:
+    """Check the settings, the bundles and their wiring."""
+    from meltgate.checkup import wiring
+    from meltgate.logs import start_logging
+    from meltgate.service.gateway import Gateway
+    from meltgate.settings import load_settings
+
+    start_logging()
+    gateway = Gateway(load_settings(config))
+    findings = list(wiring(gateway.lineup.models.site(), gateway.sources))
+    if connect:
+        findings += _connect(gateway)
+    for finding in findings:
+        if not finding.fatal:
+            click.echo(f"Note: {finding.text}")
+    if faults := [finding.text for finding in findings if finding.fatal]:
+        raise UserError("\n".join(faults))
+    click.echo(
+        f"{config} is sound: {len(gateway.outputs)} tags for {', '.join(gateway.settings.stations)}."
+    )
+
+
+def _connect(gateway: "Gateway") -> Iterator["Finding"]:
+    import asyncio
+
+    from rich.console import Console
+
+    from meltgate.api import Frame
+    from meltgate.checkup import Finding, doubt, sample, unit_of
+    from meltgate.service.sources import described
+    from meltgate.terminal import plain, table
+
+    site = gateway.lineup.models.site()
+    for name, source in gateway.sources.items():
+        try:
+            items = asyncio.run(sample(source, gateway.clock))
+        except Exception as error:
+            yield Finding(f"the source {name} cannot be read: {described(error)}", fatal=True)
+            continue
+        rows = table("Station", "Signal", "Value", "Unit", "Status", "Age", "Remark")
+        for item in items:
+            age = f"{max(0, gateway.clock.now() - item.time):.0f} s"
+            if isinstance(item, Frame):
+                peak, state = (
+                    f"peak {item.counts.max():.0f}",
+                    "saturated" if item.saturated else "good",
+                )
+                rows.add_row(plain(item.station), "frame", peak, "counts", state, age)
+                continue
+            if odd := doubt(item, site):
+                yield Finding(f"{item.station} {item.signal} is {item.value!r}, but {odd}", True)
+            elif item.verdict.bad:
+                yield Finding(item.verdict.reason, fatal=True)
+            value = f"{item.value:g}" if isinstance(item.value, float) else item.value or ""
+            remark = "implausible" if odd else item.verdict.reason
+            cells = (
+                item.station,
+                item.signal,
+                value,
+                unit_of(item, site),
+                item.verdict.quality,
+                age,
+                remark,
+            )
+            rows.add_row(*map(plain, cells))
+        Console().print(rows)

@@ -1,0 +1,53 @@
+"""`export` and `import`."""
+
+import getpass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from meltgate.cli.options import table_options
+from meltgate.cli.settings_option import config_option
+from meltgate.control import NotRunning, request
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder to write to.",
+)
+@click.option(
+    "--days",
+    type=click.FloatRange(min=0),
+    default=30,
+    show_default=True,
+    help="How far back the event log goes. Heat tables hold every labelled heat.",
+)
+@config_option
+def export(out: Path, days: float, config: Path) -> None:
+    """Write the journal as heat tables and an event log to train on."""
+    from meltgate import exchange
+    from meltgate.settings import load_settings
+
+    for line in exchange.export(load_settings(config), out, days):
+        click.echo(line)
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--station", default="", help="The station, for rows that name none.")
+@config_option
+@table_options
+def import_results(file: Path, station: str, config: Path, options: Any) -> None:
+    """Add late or corrected lab results to the journal, by heat."""
+    from meltgate.exchange import read_results
+    from meltgate.results import import_while_stopped
+    from meltgate.settings import load_settings
+
+    settings, results = load_settings(config), read_results(file, options, station)
+    try:
+        click.echo(request(settings.state, "add_results", results=results))
+    except NotRunning:
+        click.echo(import_while_stopped(settings, results, getpass.getuser()))

@@ -1,0 +1,72 @@
+"""Files out of the journal to train on, and lab results back into it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from meltgate.api import HEAT, Reading, UserError
+from meltgate.engine import Shop
+from meltgate.journal import Heat, JournalReader
+from meltgate.records import TARGETS, log_rows, write_heats
+from meltgate.results import Result
+from meltgate.settings import Settings
+from meltgate.tables import TableOptions, read_table, write_events
+
+VOID = "void"
+_PLAUSIBLE = {"end_temperature_c": (1300.0, 1850.0), "end_carbon_pct": (0.0, 5.0)}
+
+
+def export(settings: Settings, folder: Path, days: float) -> Iterator[str]:
+    """Write each station's heat table and the shop's event log, and tell of each file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with JournalReader(settings.state) as journal:
+        by_station: dict[str, list[Heat]] = defaultdict(list)
+        for heat in journal.heats():
+            if not heat.summary.keys().isdisjoint(TARGETS):
+                by_station[heat.station].append(heat)
+        for station, heats in sorted(by_station.items()):
+            path = folder / f"{station}-heats.csv"
+            write_heats(path, (heat[1:] for heat in heats))
+            yield f"{path}: {len(heats)} heats with a final probe"
+        shop = Shop(settings.stations)
+        rows: list[Reading] = []
+        for scan in journal.scans(journal.position_before_last(days * 86_400)):
+            rows += log_rows(shop.apply(scan)[0])
+        write_events(folder / "events.csv", sorted(rows, key=lambda row: row.time))
+        yield f"{folder / 'events.csv'}: {len(rows)} readings"
+
+
+def read_results(path: Path, options: TableOptions, station: str) -> list[Result]:
+    """An empty cell changes nothing; the word `void` withdraws a result."""
+    missing = options.model_copy(update={"missing": (*options.missing, VOID)})
+    table = read_table(path, missing)
+    signals = [signal for signal in TARGETS if signal in table]
+    if HEAT not in table or not signals:
+        raise UserError(
+            f"{path} needs the columns {HEAT} and {' or '.join(TARGETS)}, "
+            f"but has {', '.join(table.names)}: name them with --rename OLD=NEW"
+        )
+    words = read_table(path, options.model_copy(update={"text": (*options.text, *signals)}))
+    voided = {
+        (line, signal)
+        for signal in signals
+        for line, text in zip(words.lines, words.texts(signal), strict=True)
+        if text.lower() == VOID
+    }
+    stations = table.texts("station") if "station" in table else [""] * len(table)
+    results = []
+    for signal in signals:
+        low, high = _PLAUSIBLE[signal]
+        cells = (table.lines, stations, table.texts(HEAT), table.numbers(signal).tolist())
+        for line, named, heat, value in zip(*cells, strict=True):
+            if (line, signal) in voided:
+                results.append(Result(named or station, heat, signal, None))
+            elif low < value < high:
+                results.append(Result(named or station, heat, signal, value))
+            elif not math.isnan(value):
+                raise UserError(
+                    f"{path}, line {line}: {signal} is {value:g}, not between {low:g} and "
+                    f"{high:g}. Correct it, or pass --zero-means-missing. Nothing was imported"
+                )
+    return results
