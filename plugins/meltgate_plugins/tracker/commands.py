@@ -1,0 +1,106 @@
+"""`meltgate train tracker` and `meltgate replay`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from meltgate.cli.options import table_options
+
+if TYPE_CHECKING:
+    from meltgate.tables import TableOptions
+
+_events = click.argument("events", type=click.Path(dir_okay=False, path_type=Path))
+_stations = click.option(
+    "--station",
+    "stations",
+    metavar="NAME",
+    multiple=True,
+    help="A station of the model's stage. Repeat for more.  [default: told by signals and names]",
+)
+
+
+@click.command("tracker")
+@_events
+@click.option("--stage", type=click.Choice(["lf", "rh"]), required=True)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder for the bundle and its report.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="'paper' is the published network, as a baseline.",
+)
+@click.option(
+    "--origin",
+    type=click.Choice(["plant", "simulated"]),
+    default="plant",
+    show_default=True,
+    help="A model of simulated heats is Good only in the demo.",
+)
+@click.option(
+    "--quantisation",
+    type=click.Choice(["residual", "int8"]),
+    default="residual",
+    show_default=True,
+    help="'int8' also quantises the activations, at a cost that the report gives.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@_stations
+@table_options
+def train(
+    events: Path,
+    stage: str,
+    out: Path,
+    stations: tuple[str, ...],
+    options: "TableOptions",
+    **choices: Any,
+) -> None:
+    """Learn the temperature between probes from an event log."""
+    from meltgate.api import Stage
+    from meltgate.bundles import write_bundle
+    from meltgate.tables import read_events
+    from meltgate_plugins.tracker import training
+    from meltgate_plugins.tracker.replay import stations_of
+    from meltgate_plugins.tracker.report import write_report
+
+    log = read_events(events, options)
+    recipe = training.Recipe(Stage(stage), stations_of(log, Stage(stage), stations), **choices)
+    bundle, trial = training.train(log, recipe, options)
+    write_bundle(bundle, out)
+    scored_on = "of the last quarter of the heats, fitted without them"
+    click.echo(write_report(bundle, trial, scored_on, out / "report.html"))
+    click.echo(
+        f"Wrote {bundle.id}, fitted to all {bundle.card.heats:,} heats of "
+        f"{', '.join(recipe.stations)}, and report.html to {out}"
+    )
+
+
+@click.command()
+@_events
+@click.option(
+    "--model",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The folder that `meltgate train tracker` wrote.",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="The CSV file to write.",
+)
+@_stations
+@table_options
+def replay(
+    events: Path, model: Path, out: Path, stations: tuple[str, ...], options: "TableOptions"
+) -> None:
+    """Write what the gateway would have shown just before each probe of an event log."""
+    from meltgate.bundles import load_bundle
+    from meltgate_plugins.tracker.offline import write_replay
+
+    write_replay(load_bundle(model), events, out, options, stations)

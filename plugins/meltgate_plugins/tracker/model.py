@@ -1,0 +1,125 @@
+"""A tracker's fitted numbers, and the network that goes with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from meltgate.api import Stage, UserError
+from meltgate.bundles import Bundle, Input, Runner
+from meltgate_plugins.tracker.belief import Belief, Noise
+from meltgate_plugins.tracker.ledger import Ledger
+
+KIND = "tracker"
+NETWORK = TARGET = "temperature_c"
+PROBE = "probe_temperature_c"
+STAGES = (Stage.LF, Stage.RH)
+_LARGEST_CORRECTION_K = 25.0
+
+
+class Doubts(NamedTuple):
+    """Sources of error, in K². None shrinks before the next probe, so nor does the interval."""
+
+    always: float
+    arrival: float
+    anchor: float
+    gained: float
+    minutes_squared: float
+    one_probe: float
+    surprise_squared: float
+
+
+TEXTBOOK_DOUBT_WEIGHTS = (25.0, 2.7, 2.7, 2.7, 0.3, 10.0, 0.1)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """How a row reaches the network, and its answer becomes K."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    centre: tuple[float, ...]
+    spread: tuple[float, ...]
+    answer_centre: float
+    answer_spread: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What `card.json` holds of a tracker. The defaults are the textbook's."""
+
+    ledger: Ledger
+    arrival: Belief = Belief(1590.0, 100.0**2)  # noqa: RUF009
+    noise: Noise = Noise()  # noqa: RUF009
+    doubt_weights: tuple[float, ...] = TEXTBOOK_DOUBT_WEIGHTS
+    """The square of the 90% interval's half-width is the sum of the `Doubts`, so weighted."""
+    watched: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    """The signals that are too common for a heat's lack of them to go unquestioned."""
+    scaling: Scaling | None = None
+    guess: tuple[float, float] = (1590.0, 100.0)
+    """The median probe in °C, and how many K from it nine probes in ten lay."""
+    skilled: bool = True
+
+    def half_width_k(self, doubts: Doubts) -> float:
+        return sqrt(sum([w * doubt for w, doubt in zip(self.doubt_weights, doubts, strict=True)]))
+
+    def as_details(self) -> Any:
+        return TypeAdapter(Fit).dump_python(self, mode="json")
+
+
+class Model:
+    def __init__(
+        self,
+        fit: Fit,
+        *,
+        paper: bool = False,
+        inputs: Sequence[Input] = (),
+        runner: Runner | None = None,
+        bundle_id: str = "",
+    ) -> None:
+        self.fit, self.paper, self.id = fit, paper, bundle_id
+        self.ranges = {
+            each.name: (each.low, each.high)
+            for each in inputs
+            if each.low is not None and each.high is not None
+        }
+        self._runner = runner
+        if scaling := fit.scaling:
+            self._bounds = np.array([scaling.low, scaling.high, scaling.centre, scaling.spread])
+
+    @classmethod
+    def from_textbook(cls, stage: Stage) -> "Model":
+        return cls(Fit(Ledger.from_textbook(stage)))
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> "Model":
+        card = bundle.card
+        if card.kind != KIND:
+            raise UserError(
+                f"the model is of the kind {card.kind}: name one from `meltgate train tracker`"
+            )
+        try:
+            fit = TypeAdapter(Fit).validate_python(card.details.get("fit"))
+        except ValidationError as error:
+            raise UserError(f"this version cannot use {bundle.id}: train it again") from error
+        paper, runner = card.method == "paper", bundle.runner(NETWORK)
+        return cls(fit, paper=paper, inputs=card.inputs, runner=runner, bundle_id=bundle.id)
+
+    def temperature_c(self, balance_c: float, row: Sequence[float]) -> float:
+        """The network's word on what the balance gives. A row starts with the anchor's age."""
+        scaling = self.fit.scaling
+        if self._runner is None or scaling is None:
+            return balance_c
+        low, high, centre, spread = self._bounds
+        scaled = (np.minimum(np.maximum(row, low), high) - centre) / spread
+        answer = float(self._runner(scaled[None])[0, 0])
+        answer = scaling.answer_centre + scaling.answer_spread * answer
+        if self.paper:
+            return answer
+        # It has learnt nothing of times sooner after a probe than any second probe came.
+        share = row[0] / scaling.low[0] if row[0] < scaling.low[0] else 1.0
+        return balance_c + share * max(min(answer, _LARGEST_CORRECTION_K), -_LARGEST_CORRECTION_K)

@@ -1,0 +1,162 @@
+"""The heats at one station: handing each event to its track, and serving the estimates."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from meltgate.api import (
+    GOOD,
+    Arrived,
+    Changed,
+    Departed,
+    Estimate,
+    Kind,
+    Probed,
+    Reading,
+    Station,
+    Stay,
+    Verdict,
+    worst,
+)
+from meltgate_plugins.tracker.backdrop import REMEMBERED_HEATS, Backdrop, Outcome
+from meltgate_plugins.tracker.course import ARC_ON, Course
+from meltgate_plugins.tracker.ledger import CONDITIONS
+from meltgate_plugins.tracker.model import TARGET, Model
+from meltgate_plugins.tracker.track import Forecast, History, Track
+from meltgate_plugins.tracker.trust import misgivings
+
+_KEPT_GONE = 3
+"""How many heats that have left can still take a late result."""
+_KEPT_MODELS = 4
+"""For how many bundles what was learnt is kept, in case of a rollback."""
+
+
+@dataclass
+class Saved:
+    histories: dict[str, History]
+    gone: list[str]
+    outcomes: dict[str, dict[str, Outcome]]
+    """By bundle id, the one in service last."""
+
+
+class StationTracker:
+    def __init__(
+        self, name: str, model: Model, ceiling: Verdict = GOOD, ignored: Set[str] = frozenset()
+    ) -> None:
+        """`ceiling` is the best that an estimate from this model can be."""
+        self.tag, self.model = f"{name}.Temperature", model
+        self.tracks: dict[str, Track] = {}
+        self._ceiling, self._ignored = ceiling, ignored
+        self._gone: list[str] = []
+        self._outcomes: dict[str, Outcome] = {}
+        self._shelved: dict[str, dict[str, Outcome]] = {}
+        self._probed: dict[str, Track] = {}
+        """Tracks whose outcome has to be looked at again."""
+
+    def follow(self, event: Arrived | Changed | Probed | Departed, now: float) -> None:
+        stay, key = event.stay, event.stay.key
+        if isinstance(event, Arrived):
+            self._open(stay, now if stay.joined else None)
+        elif isinstance(event, Departed):
+            self._gone.append(key)
+            if len(self._gone) > _KEPT_GONE:
+                self.tracks.pop(self._gone.pop(0), None)
+        elif (track := self.tracks.get(key)) is None:
+            return
+        elif isinstance(event, Changed):
+            _record(track, stay, event.reading, now)
+        elif event.probe.quantity == TARGET:
+            track.file(event.probe)
+            self._probed[key] = track
+
+    def watch(self, station: Station, now: float) -> None:
+        """Note what no event tells of: a gap, or a heat that came before this predictor did."""
+        for stay in station.stays.values():
+            track = self.tracks.get(stay.key)
+            if track is None:
+                track = self._open(stay, now)
+                for reading in stay.values.values():
+                    _record(track, stay, reading, now)
+                for probe in stay.probes:
+                    self.follow(Probed(stay, probe), now)
+            if stay.gap_ended is not None:
+                track.lose_sight(stay.gap_ended)
+
+    def estimate(self, station: Station, stay: Stay, forecast: Forecast) -> Estimate:
+        doubts = misgivings(forecast, self.tracks[stay.key], stay, station, self._ignored)
+        verdict, time = worst(*doubts, self._ceiling), forecast.moment.entry.time
+        if verdict.bad:
+            return Estimate.none(self.tag, time, verdict, stay.heat)
+        value, half = forecast.value_c, forecast.half_width_k
+        model = self.model.id or "textbook"
+        return Estimate(
+            self.tag, stay.heat, time, value, value - half, value + half, verdict, model
+        )
+
+    def reset(self) -> None:
+        self._outcomes.clear()
+        self._probed.clear()
+        self._renew_backdrops()
+
+    def save(self) -> Saved:
+        self._review()
+        outcomes = [*self._shelved.items(), (self.model.id, self._outcomes)][-_KEPT_MODELS:]
+        histories = {key: track.history for key, track in self.tracks.items()}
+        return Saved(histories, self._gone, dict(outcomes))
+
+    def restore(self, saved: Saved) -> None:
+        self.tracks = {key: Track(each, self.model) for key, each in saved.histories.items()}
+        self._gone, self._shelved, self._probed = saved.gone, saved.outcomes, {}
+        replaced = list(self._shelved)[-1] != self.model.id
+        self._outcomes = self._shelved.pop(self.model.id, {})
+        if replaced:
+            self._renew_backdrops()
+
+    def _open(self, stay: Stay, unseen_until: float | None) -> Track:
+        self._review()
+        backdrop = Backdrop.after(self._outcomes.values(), stay.began)
+        track = self.tracks[stay.key] = Track(History(Course(stay.began), backdrop), self.model)
+        if unseen_until is not None:
+            track.lose_sight(unseen_until)
+        return track
+
+    def _review(self) -> None:
+        for key, track in self._probed.items():
+            if outcome := track.outcome():
+                self._outcomes[key] = outcome
+            else:
+                self._outcomes.pop(key, None)
+        self._probed.clear()
+        latest = sorted(self._outcomes.items(), key=lambda item: item[1])[-REMEMBERED_HEATS:]
+        self._outcomes = dict(latest)
+
+    def _renew_backdrops(self) -> None:
+        for track in self.tracks.values():
+            history = track.history
+            began = history.course.began
+            earlier = [outcome for outcome in self._outcomes.values() if outcome.probed <= began]
+            idle_min = history.backdrop.idle_min
+            history.backdrop = Backdrop.after(earlier, began)._replace(idle_min=idle_min)
+            track.reweigh_from(0.0)
+
+
+def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
+    signal, history = reading.signal, track.history
+    total = reading.kind is Kind.TOTAL and signal not in CONDITIONS
+    if not (total or signal == ARC_ON or signal in CONDITIONS):
+        return
+    if reading.verdict.bad:
+        if signal not in history.unseen:
+            history.unseen.append(signal)
+        if total and signal not in history.course.totals:
+            track.record(reading, 0.0)
+        return
+    value = reading.value if isinstance(reading.value, float) else 0.0
+    if signal in history.unseen:
+        history.unseen.remove(signal)
+        totals = track.model.fit.ledger.totals
+        if signal == ARC_ON or (total and (totals is None or signal in totals)):
+            track.lose_sight(now)
+    elif total and value and stay.joined and signal not in history.course.totals:
+        # How much of it was there before we looked is unknown.
+        track.lose_sight(reading.time)
+    track.record(reading, value)
