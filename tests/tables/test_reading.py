@@ -51,14 +51,19 @@ def test_a_table_saved_another_way_reads_the_same(saved, text):
     ("encoding", "grade"),
     [
         ("utf-8", "Gië Nübö-Taçräfâ"),
+        ("utf-8", "С255"),
         ("utf-8-sig", "Ст3пс"),
         ("utf-16", "Ст3пс"),
-        ("cp1251", "Ст3пс"),
         ("cp1252", "Güte für Träger"),
     ],
 )
 def test_usual_encodings_need_no_option(saved, encoding, grade):
     assert content(saved(CLEAN.replace("S355", grade), encoding))["grade"] == [grade, "S235"]
+
+
+def test_a_table_headed_in_russian_needs_no_option(saved):
+    text = "Номер плавки;Марка стали;Температура последняя\n1;Ст3пс;1580\n"
+    assert content(saved(text, "cp1251"))["марка_стали"] == ["Ст3пс"]
 
 
 def test_any_encoding_can_be_named_and_a_wrong_one_is_refused(saved):

@@ -7,7 +7,7 @@ import math
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -133,7 +133,8 @@ def _sheet_rows(path: Path, data: bytes, options: TableOptions) -> Iterator[Row]
         ) from error
     if sheet.end is not None:
         check_size(path, (sheet.end[0] + 1) * sheet.width, MAX_CELLS, "cells")
-        for line, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for line, cells in enumerate(rows, 1):
             yield line, [_as_text(cell) for cell in cells]
 
 

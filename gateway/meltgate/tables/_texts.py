@@ -33,8 +33,8 @@ def unguard(cell: str) -> str:
 
 
 def _trimmed(cell: str) -> str:
-    """Fixed-width exports pad with spaces or with NULs."""
-    return cell.strip().rstrip("\0 ")
+    """Fixed-width exports pad with spaces or NULs, and pasted text has no-break spaces."""
+    return cell.replace("\u00a0", " ").strip().rstrip("\0 ")
 
 
 def _needs_guard(text: str) -> bool:
