@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,13 @@ def plant_data():
     if not folder:
         pytest.skip("set MELTGATE_PLANT_DATA to the folder of real plant records")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def node():
+    """Gives the command that runs a script of tests/node, on an independent OPC UA stack."""
+    folder, program = Path(__file__).parent / "node", shutil.which("node")
+    if program is None or not (folder / "node_modules" / "node-opcua").is_dir():
+        missing = "needs Node 20 and `npm install --prefix tests/node`"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
+    return lambda script, *arguments: [program, str(folder / script), *map(str, arguments)]

@@ -1,11 +1,11 @@
-"""A source at work as the host would run it, and a Level-2 server that misbehaves on request."""
+"""A source at work, as the host would run it."""
 
 import asyncio
 import contextlib
 import time
 from pathlib import Path
 
-from meltgate.api import CLOCK, Site, Stage, StationSettings
+from meltgate.api import CLOCK, Probed, Site, Stage, StationSettings
 from meltgate.engine import Shop
 from meltgate.service.sources import stale
 from meltgate_plugins.level2.source import Level2Source
@@ -70,6 +70,10 @@ class Listener:
     def values(self, signal):
         return [reading.value for reading in self.readings(signal)]
 
+    def probes(self):
+        """The heat and value of each probe that the engine has counted, corrected or voided."""
+        return [(e.stay.heat, e.probe.value) for e in self.events if isinstance(e, Probed)]
+
     async def _until(self, condition):
         await until(lambda: self._task.done() or condition())
         if self._task.done():
@@ -80,10 +84,16 @@ class Listener:
         await self._until(lambda: self.values(signal)[-1:] == [value])
         return self.readings(signal)[-1]
 
+    async def spoils(self, signal, words):
+        """Wait until the signal's latest reading is not Good, for this reason, and return it."""
+        await self._until(
+            lambda: any(words in r.verdict.reason for r in self.readings(signal)[-1:])
+        )
+        return self.readings(signal)[-1]
+
     async def fails(self, words=""):
         await self._until(lambda: any(words in fault for fault in self.faults))
 
     async def lives(self, scans=2):
-        """Wait for further scans: the second holds whatever was written before this call."""
         seen = len(self.scans)
         await self._until(lambda: len(self.scans) >= seen + scans)

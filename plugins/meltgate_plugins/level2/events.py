@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from meltgate.api import PROBES, Cause, Reading, Verdict, as_text, bad, uncertain, worst
+from meltgate.api import GOOD, PROBES, Cause, Reading, Verdict, as_text, bad, uncertain, worst
 from meltgate_plugins.level2.signals import Sample, Signal
 from meltgate_plugins.level2.subscription import Watch
 from meltgate_plugins.level2.timing import Timing
@@ -33,7 +33,6 @@ class EventTags:
         """Whether the cue has been readable ever since `_last_cue`."""
         self._pending: Sample | None = None
         self._cue_sent = 0.0
-        self._told: Reading | None = None
         self._doubted = False
         """Whether the last that the engine heard of this feed was Bad."""
         self._samplings: dict[datetime, float] = {}
@@ -64,12 +63,18 @@ class EventTags:
         for reading in readings:
             if reading.heat is None:
                 self._doubted = reading.verdict.bad
-                self._told = self._told if self._doubted else reading
         if self._doubted and not (fault or self._pending):
-            # The engine discounts a repeat that follows a fault. Let that not be a new probe.
-            readings += [self._told] if self._told and self._told.time <= timing.now else ()
+            readings.append(self._all_clear())
             self._doubted = False
         return readings
+
+    def _all_clear(self) -> Reading:
+        """Ends the engine's doubt, or it would take the next event for one that was sent again."""
+        value = self._held["value"]
+        reading = self._signal.read(value)
+        if len(self.watches) == 1 and value.raw not in self._blank:
+            return reading  # Known to the engine, which renews its verdict on the one in hand.
+        return reading._replace(value=None, verdict=GOOD)
 
     def _is_cued(self, cue: Sample) -> bool:
         if cue.bad or cue.raw is None:

@@ -106,7 +106,7 @@ class Link:
             uri = pinned.get(index)
         if uri not in self.namespaces:
             return None
-        return ua.NodeId(parsed.Identifier, ua.Int16(self.namespaces.index(uri)))
+        return ua.NodeId(parsed.Identifier, self.namespaces.index(uri))
 
     def portable(self, node: ua.NodeId) -> str:
         """A NodeId in the `nsu=` form that `resolve` takes."""

@@ -65,10 +65,14 @@ class Sample(NamedTuple):
     def bad(self) -> bool:
         return self.status >> 31 == 1
 
+    @property
+    def status_name(self) -> str:
+        return str(ua.StatusCode(self.status).name)
+
     def verdict(self, name: str) -> Verdict:
         if self.status >> 30 == 0:
             return GOOD
-        status = ua.StatusCode(ua.UInt32(self.status)).name
+        status = self.status_name
         cause = Cause.STALE_INPUT if status in _OUT_OF_REACH else Cause.BAD_INPUT
         fault = "is not on the server" if status == "BadNodeIdUnknown" else f"is {status}"
         return (bad if self.bad else uncertain)(cause, f"{name} {fault}")

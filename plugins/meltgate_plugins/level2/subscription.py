@@ -195,5 +195,5 @@ class Subscription:
     def _refuse(self, handle: int, status: int) -> None:
         if handle and self._refusals.get(handle) != status:
             self._refusals[handle] = status
-            refusal = ua.DataValue(StatusCode=ua.StatusCode(ua.UInt32(status)))
+            refusal = ua.DataValue(StatusCode=ua.StatusCode(status))
             self._news.append((self._watches[handle], refusal))

@@ -199,7 +199,7 @@ class MockLevel2:
     async def _set(self, name: str, value: Any, time: float, status: int = 0) -> None:
         data = ua.DataValue(
             ua.Variant(value),
-            ua.StatusCode(ua.UInt32(status)),
+            ua.StatusCode(status),
             SourceTimestamp=datetime.fromtimestamp(time, UTC),
             ServerTimestamp=datetime.now(UTC),
         )
@@ -220,7 +220,7 @@ class MockLevel2:
                 await self._beat()
 
     def _node(self, name: str) -> ua.NodeId:
-        return ua.NodeId(ua.String(name), ua.Int16(self._index))
+        return ua.NodeId(name, self._index)
 
     def _name(self, name: str) -> ua.QualifiedName:
         return ua.QualifiedName(name, self._index)
