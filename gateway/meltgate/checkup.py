@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from meltgate.api import HEAT, PROBES, SIGNALS, Frame, Kind, Reading, Site, Source
@@ -11,7 +11,7 @@ from meltgate.service.clock import PlantClock
 
 _PLAUSIBLE = {"°C": (1100.0, 1850.0), "%": (0.0, 100.0), "t": (5.0, 500.0)}
 """What any melt shop's tags stay within, for signals that no model gives a range."""
-_SLIPS = {
+_SLIPS: dict[str, Callable[[float], float]] = {
     "scale = 1000": lambda value: value * 1000,
     "scale = 0.001": lambda value: value / 1000,
     "offset = -273.15 (it looks like kelvins)": lambda value: value - 273.15,

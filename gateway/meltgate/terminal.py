@@ -1,13 +1,18 @@
 """A running gateway's status, drawn for a terminal."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from meltgate.service.gateway import Gateway
 
 HEATS_TO_TRAIN = 300
 """Fewer labelled heats rarely give a model that beats guessing."""
@@ -28,6 +33,21 @@ def shop_view(status: Status) -> RenderableType:
 
 def full_view(status: Status) -> RenderableType:
     return Group(shop_view(status), _models(status), *_actions(status))
+
+
+async def show_live(gateway: "Gateway", hint: str) -> None:
+    """Keep the shop on the screen; or, into a file or a pipe, print it now and then."""
+    from meltgate.service.status import status
+
+    console = Console()
+    with Live(console=console, auto_refresh=False) as screen:
+        while True:
+            view = Group(shop_view(await status(gateway)), plain(hint, "dim"))
+            if console.is_terminal:
+                await asyncio.to_thread(screen.update, view, refresh=True)
+            else:
+                await asyncio.to_thread(console.print, view)
+            await asyncio.sleep(0.5 if console.is_terminal else 3)
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -48,9 +48,7 @@ def check(config: Path, connect: bool) -> None:
             click.echo(f"Note: {finding.text}")
     if faults := [finding.text for finding in findings if finding.fatal]:
         raise UserError("\n".join(faults))
-    click.echo(
-        f"{config} is sound: {len(gateway.outputs)} tags for {', '.join(gateway.settings.stations)}."
-    )
+    click.echo(f"{config} is sound, and gives {len(gateway.outputs)} tags.")
 
 
 def _connect(gateway: "Gateway") -> Iterator["Finding"]:

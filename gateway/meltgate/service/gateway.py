@@ -9,7 +9,7 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from meltgate.api import Estimate, Feed, Method, Output, Step
+from meltgate.api import Estimate, Feed, Method, Output, Step, tick
 from meltgate.assembly import build_recorders, build_sources
 from meltgate.engine import Engine
 from meltgate.journal import FILE, Journal, JournalReader, owning
@@ -175,6 +175,10 @@ class Gateway:
     def _distrust_recovered(self) -> None:
         stations = self.lineup.engine.shop.stations.values()
         feeds = [Feed(t.station, t.signal, t.kind) for s in stations for t in s.tags.values()]
+        if self.demo:
+            # Each demo has a shop of its own, whose heats have nothing to do with the last one's.
+            self.pump.put([tick(0)])
+            return
         self.pump.put(
             stale(feeds, self.lineup.engine.shop.now, "no source has been heard since the start")
         )
