@@ -23,7 +23,7 @@ from meltgate.learning.scores import BANDS
 Tone = Literal["good", "uncertain", "bad"]
 BLUE, ORANGE, GREY = "#1f5f9e", "#c8590a", "#8a929b"
 _STYLE: Any = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, ORANGE, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREY]})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,

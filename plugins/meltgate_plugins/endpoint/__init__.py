@@ -1,0 +1,1 @@
+"""The temperature, and for the converter the carbon, at the end of a stage."""

@@ -1,0 +1,132 @@
+"""Our method: robust networks that see the last heats' results, under an online correction."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from meltgate.learning.fitting import fit_robust
+from meltgate.learning.network import Network, mean_of
+from meltgate_plugins.endpoint.columns import describe
+from meltgate_plugins.endpoint.details import Calibration, Encoding, Label, Scale
+from meltgate_plugins.endpoint.features import Past, encode, with_balance_terms
+from meltgate_plugins.endpoint.heats import Heats, Labels, is_age
+from meltgate_plugins.endpoint.methods import Fit, Settings, Task
+from meltgate_plugins.endpoint.quantities import Array, Quantity
+
+PENALTIES = (0.3, 1.0, 3.0, 10.0, 25.0, 60.0, 150.0)
+"""Weight decay times the number of heats, so that a choice holds as the table grows."""
+AGILITIES = (0.3, 1.0, 3.0)
+_MEMBERS, _TRIAL_MEMBERS, _HIDDEN = 8, 2, 8
+_COMMON_FROM_HEATS, _MOST_COMMON = 5, 40
+_SHRINKAGE_HEATS = 8
+
+
+def choose(task: Task, folds: Sequence[tuple[Heats, Heats]]) -> Settings:
+    @cache
+    def fits(step: int) -> list[Fit]:
+        settings = {"penalty": PENALTIES[step], "agility": 1.0, "members": _TRIAL_MEMBERS}
+        return [fit(task, earlier, settings) for earlier, _ in folds]
+
+    @cache
+    def error(step: int, agility: float = 1.0) -> float:
+        misses = []
+        for (calibration, network), (_, later) in zip(fits(step), folds, strict=True):
+            trial = Fit(calibration.model_copy(update={"agility": agility}), network)
+            made, _ = trial.forecaster.run(later)
+            missed = np.abs(made.value - later.measured[task.quantity.name])
+            misses.append(missed[np.isfinite(made.errors)])
+        return float(np.concatenate(misses).sum())
+
+    # The error has one valley along the penalty, so walking downhill spares most of the fits.
+    step = PENALTIES.index(25.0)
+    while (best := min(range(max(step - 1, 0), min(step + 2, len(PENALTIES))), key=error)) != step:
+        step = best
+    agility = min(AGILITIES, key=lambda agility: error(step, agility))
+    return {"penalty": PENALTIES[step], "agility": agility, "members": _MEMBERS}
+
+
+def fit(task: Task, heats: Heats, settings: Settings) -> Fit:
+    encoding = _encoding(heats, task.quantity)
+    features = encode(encoding, heats, Past())
+    known = np.isfinite(features.results)
+    rows, results = features.rows[known], features.results[known]
+    rng, decay = np.random.default_rng(task.seed), settings["penalty"] / len(rows)
+
+    def ensemble(members: int, emphasis: Array) -> Network:
+        network = mean_of(
+            [
+                fit_robust(
+                    rows * emphasis, results, hidden=_HIDDEN, decay=decay, rng=rng, iterations=120
+                )
+                for _ in range(members)
+            ]
+        )
+        return replace(
+            network,
+            hidden_weights=network.hidden_weights * emphasis[:, None],
+            skip_weights=network.skip_weights * emphasis[:, None],
+        )
+
+    scout = ensemble(1, np.ones(rows.shape[1]))
+    network = ensemble(int(settings["members"]), _emphasis(scout, rows, len(encoding.numbers)))
+    noise = max(1.5 * float(np.median(np.abs(network(rows)[:, 0] - results))), 0.01)
+    return Fit(
+        Calibration(encoding=encoding, noise=noise, agility=settings["agility"], settings=settings),
+        network,
+    )
+
+
+def _emphasis(scout: Network, rows: Array, numbers: int) -> Array:
+    """A scale for each input that eases the decay on those that a first network leant on."""
+    slopes = (1 - scout.hidden(rows) ** 2) * scout.output_weights.T @ scout.hidden_weights.T
+    pull = np.sqrt(np.mean((slopes + scout.skip_weights.T) ** 2, axis=0)) + 1e-6
+    emphasis: Array = np.sqrt(pull / pull[:numbers].mean()).clip(0.1, 3)
+    return emphasis
+
+
+def _encoding(heats: Heats, quantity: Quantity) -> Encoding:
+    typical = {i.name: i.typical for i in describe(heats, ()) if isinstance(i.typical, float)}
+    measured = heats.measured[quantity.name]
+    known = quantity.possible(measured)
+    plain = np.log(measured[known]) if quantity.skewed else measured[known]
+    low, high = np.quantile(plain, [0.005, 0.995])
+    centre, spread = float(np.median(plain)), float(plain.clip(low, high).std()) or 1.0
+    limits = np.array([low, high]) + np.array([-0.25, 0.5]) * (high - low)
+    scaled = (plain.clip(*limits) - centre) / spread
+    limits = np.exp(limits) if quantity.skewed else limits
+    return Encoding(
+        name=quantity.name,
+        numbers={name: _scale(name, v) for name, v in with_balance_terms(typical, heats).items()},
+        typical=typical,
+        labels={name: _label(texts[known], scaled) for name, texts in heats.labels.items()},
+        target=Scale(centre=centre, spread=spread, low=limits[0], high=limits[1]),
+        logarithmic=quantity.skewed,
+        remembers=True,
+    )
+
+
+def _scale(name: str, values: Array) -> Scale:
+    low, high = np.quantile(values, [0.005, 0.995])
+    if low == high:
+        low, high = values.min(), values.max()
+    clipped = values.clip(low, high)
+    # A rare addition has next to no deviation, and would shout down every other input when made.
+    spread = max(clipped.std(), (high - low) / 12) or 1.0
+    margin = 0.0 if is_age(name) else MARGIN * (high - low)
+    return Scale(centre=clipped.mean(), spread=spread, low=low - margin, high=high + margin)
+
+
+MARGIN = 0.0
+
+
+def _label(texts: Labels, scaled: Array) -> Label:
+    names, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    effects = np.bincount(places, scaled) / (counts + _SHRINKAGE_HEATS)
+    ranked = Counter(texts[texts != ""]).most_common(_MOST_COMMON)
+    return Label(
+        common=tuple(name for name, count in ranked if count >= _COMMON_FROM_HEATS),
+        effects={name: effect for name, effect in zip(names, effects, strict=True) if name},
+    )

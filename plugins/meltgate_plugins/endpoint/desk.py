@@ -1,0 +1,89 @@
+"""One station's forecasts in service: renewed with each reading, frozen before the final probe."""
+
+from statistics import fmean
+
+from meltgate.api import Cause, Probe, Role, Station, Stay, uncertain, worst
+from meltgate.engine import summarise
+from meltgate_plugins.endpoint.ledger import Entry, Forecast, Ledger
+from meltgate_plugins.endpoint.model import DRIFTING
+from meltgate_plugins.endpoint.outlook import forecast, reworked
+from meltgate_plugins.endpoint.quantities import Quantity
+
+_FEWEST_RESULTS = 5
+_REWORKED = uncertain(
+    Cause.WRONG_PHASE,
+    "the heat was blown or heated again after the probe that this forecast was for",
+)
+
+
+class Desk:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        # Both are kept only to spare the work on ticks, and emptied by any change.
+        self._forecasts: dict[tuple[str, float | None], dict[str, Forecast]] = {}
+        self._records: dict[str, tuple[float, float] | None] = {}
+
+    def note(self, stay: Stay, arrived: bool = False) -> Entry | None:
+        """Take in any change to a stay. One that left before the ledger knew it is passed over."""
+        entry = self.ledger.find(stay.key)
+        if entry is None and stay.ended is not None and not arrived:
+            return None
+        entry = entry or self.ledger.open(stay.key)
+        self._forget_answers()
+        self.ledger.record(entry, summarise(stay))
+        probe = _first_final(stay)
+        serial = probe.serial if probe else None
+        if stay.ended is None and serial != entry.frozen_by:
+            entry.frozen = None
+        if entry.frozen is None and (probe or stay.ended is not None):
+            readings = probe.before if probe else stay.values
+            entry.frozen = forecast(self.ledger.model, stay, readings, self.ledger.before(entry))
+            entry.blows = stay.blows
+        entry.frozen_by = serial
+        return entry
+
+    def reset(self, station: Station) -> None:
+        self.ledger.reset({stay.key for stay in station.stays.values()})
+        self._forget_answers()
+
+    def forecasts(self, stay: Stay) -> dict[str, Forecast]:
+        """By target, for a stay that has not ended."""
+        key = stay.key, stay.gap_ended
+        if key not in self._forecasts:
+            found = self._standing(stay)
+            self._forecasts[key] = found
+        return self._forecasts[key]
+
+    def record(self, quantity: Quantity) -> tuple[float, float] | None:
+        """The hit rate in percent and the bias of the frozen forecasts, once there are a few."""
+        if quantity.name not in self._records:
+            errors = [
+                value - result
+                for value, result in self.ledger.outcomes(quantity.name)
+                if quantity.span[0] <= result <= quantity.span[1]
+            ]
+            self._records[quantity.name] = (
+                (100 * fmean(abs(error) <= quantity.band for error in errors), fmean(errors))
+                if len(errors) >= _FEWEST_RESULTS
+                else None
+            )
+        return self._records[quantity.name]
+
+    def _standing(self, stay: Stay) -> dict[str, Forecast]:
+        entry = self.ledger.find(stay.key) or self.note(stay)
+        assert entry is not None
+        found = entry.frozen or forecast(
+            self.ledger.model, stay, stay.values, self.ledger.before(entry)
+        )
+        since = [DRIFTING] if self.ledger.drifting() else []
+        if (probe := _first_final(stay)) and reworked(stay, probe.before, entry.blows):
+            since.insert(0, _REWORKED)
+        return {name: f._replace(verdict=worst(f.verdict, *since)) for name, f in found.items()}
+
+    def _forget_answers(self) -> None:
+        self._forecasts.clear()
+        self._records.clear()
+
+
+def _first_final(stay: Stay) -> Probe | None:
+    return next((p for p in stay.probes if p.role is Role.FINAL and p.value is not None), None)

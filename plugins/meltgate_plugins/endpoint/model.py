@@ -1,0 +1,72 @@
+"""A bundle put to work: its forecasters, and the verdict on what they say."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from meltgate.api import GOOD, Cause, Verdict, bad, uncertain, worst
+from meltgate.bundles import Bundle, Input
+from meltgate_plugins.endpoint.details import END, Details
+from meltgate_plugins.endpoint.forecaster import Forecaster
+from meltgate_plugins.endpoint.heats import Heats, is_age
+from meltgate_plugins.endpoint.quantities import QUANTITIES, Array, Mask
+
+DRIFTING = uncertain(Cause.DRIFT, "recent results have drifted from the model: train it again")
+
+
+class Model:
+    def __init__(self, bundle: Bundle) -> None:
+        self.id = bundle.id
+        self.inputs = bundle.card.inputs
+        self.details = Details.of(bundle.card)
+        self.forecasters = {
+            target: Forecaster(calibration, bundle.runner(target))
+            for target, calibration in self.details.targets.items()
+        }
+
+    def as_meant(self, values: Mapping[str, float | str], final: bool) -> dict[str, float | str]:
+        """The shop's values, with zeros and absences read as they were in the training table."""
+        unmeasured = self.details.zero_means_missing
+        meant = {name: v for name, v in values.items() if v != 0 or name not in unmeasured}
+        none_added = self.details.empty_means_zero if final else ()
+        return {name: 0.0 for name in none_added if name not in values} | meant
+
+    def judge(
+        self, target: str, heats: Heats, values: Array, drifting: Mask, occasion: str = END
+    ) -> list[Verdict]:
+        """The verdict on each heat's forecast, given the inputs that it was made from."""
+        quantity = QUANTITIES[target]
+        impossible = bad(Cause.IMPLAUSIBLE, f"the forecast is no possible end {quantity.word}")
+        faults = [(~quantity.possible(values), impossible)]
+        faults += [fault for each in self.inputs for fault in self._faults(each, heats)]
+        faults.append((drifting, DRIFTING))
+        if occasion not in self.details.targets[target].skilled:
+            when = "" if occasion == END else " before the totals are final"
+            guess = f"this model's {quantity.word} is no better than guessing{when}"
+            faults.append((np.ones(len(heats), bool), uncertain(Cause.NO_SKILL, guess)))
+        verdicts = [GOOD] * len(heats)
+        for rows, verdict in faults:
+            for row in np.flatnonzero(rows).tolist():
+                verdicts[row] = worst(verdicts[row], verdict)
+        return verdicts
+
+    def _faults(self, described: Input, heats: Heats) -> Sequence[tuple[Mask, Verdict]]:
+        name, faults = described.name, []
+        if name not in self.details.optional:
+            faults.append(
+                (heats.missing(name), uncertain(Cause.MISSING_INPUT, f"{name} is missing"))
+            )
+        if described.low is not None and described.high is not None:
+            far = f"{name} is far outside {described.low:g} to {described.high:g}, as in training"
+            outside = far_outside(described, heats.numbers[name])
+            faults.append((outside, uncertain(Cause.OUTSIDE_TRAINING, far)))
+        return faults
+
+
+def far_outside(described: Input, values: Array) -> Mask:
+    """Beyond the training range by more than half its width. No age is too old."""
+    assert described.low is not None and described.high is not None
+    if is_age(described.name):
+        return values < 0
+    margin = (described.high - described.low) / 2
+    return (values < described.low - margin) | (values > described.high + margin)
