@@ -18,6 +18,10 @@ Amounts = Mapping[str, float]
 
 STEEL_KJ_PER_KG_K = 0.75
 USUAL_STEEL_T = 200.0
+USUAL_SCRAP_SHARE = 0.22
+"""Of the hot metal's mass."""
+USUAL_FILLED_MIN = 25.0
+"""How long before it reaches a station a ladle was filled, if that is not known."""
 LATE_OXYGEN_K_PER_NM3_T = 13.0
 """Near the end of a blow, oxygen burns ever less carbon and ever more iron."""
 _SOAK_MIN = 30.0
@@ -41,6 +45,9 @@ class Coefficient(NamedTuple):
     unit: str
     meaning: str
 
+    def is_at_bound(self, value: float) -> bool:
+        return min(value - self.low, self.high - value) < 1e-6
+
 
 _PER_KG_T = "K per kg/t"
 _LINING = {
@@ -62,6 +69,7 @@ STAGE_COEFFICIENTS: Mapping[Stage, Mapping[str, Coefficient]] = {
         "reference": Coefficient(1660, 1450, 1900, "°C", "The end of the reference blow"),
         "hot_metal": Coefficient(0.7, 0.3, 1, "K/K", "Heat that the hot metal brings"),
         "reactions": Coefficient(0.8, 0.2, 1.2, "K per kJ/kg", "Oxidation of C, Si, Mn and P"),
+        "iron": Coefficient(1.5, 0, 4, "K·%", "Iron burnt, which goes as 1 / the carbon aimed at"),
         "scrap": Coefficient(1.4, 0.6, 2, _PER_KG_T, "Chill of scrap"),
         "coolant": Coefficient(3.8, 2, 6, _PER_KG_T, "Chill of ore"),
         "lime": Coefficient(1.2, 0, 2.5, _PER_KG_T, "Chill of lime"),
@@ -139,8 +147,9 @@ REFERENCE_BLOW = {
     "hot_metal_mn_pct": 0.3,
     "hot_metal_p_pct": 0.08,
     "vessel_idle_min": 15.0,
+    "aim_carbon_pct": 0.06,
 }
-"""With 220 kg of scrap and 45 kg of lime to the tonne of hot metal. It fills in for the unknown."""
+"""With the usual scrap, and 45 kg of lime a tonne of hot metal. It fills in for the unknown."""
 _REACTION_KJ_PER_KG = {
     # The ladle paper's Table 1. A tenth of the carbon burns to CO₂; SiO₂ and P₂O₅ bind lime.
     "hot_metal_c_pct": 0.9 * 10_950 + 0.1 * 34_520,
@@ -151,19 +160,23 @@ _REACTION_KJ_PER_KG = {
 
 
 def blow_terms(amounts: Amounts) -> Terms:
-    """The temperature at the end of a blow to the usual carbon. Needs `hot_metal_kg`.
+    """The temperature at the end of a blow to its aim carbon. Needs `hot_metal_kg`.
 
     Amounts are per tonne of hot metal, so more hot metal heats by thinning out the scrap.
     """
     hot_metal_t = amounts["hot_metal_kg"] / 1000
     above = {s: amounts.get(s, usual) - usual for s, usual in REFERENCE_BLOW.items()}
-    usual_idle_min = REFERENCE_BLOW["vessel_idle_min"]
+    usual_idle_min, usual_carbon = (
+        REFERENCE_BLOW["vessel_idle_min"],
+        REFERENCE_BLOW["aim_carbon_pct"],
+    )
     idle_min = usual_idle_min + above["vessel_idle_min"]
     return {
         "reference": 1.0,
         "hot_metal": above["hot_metal_temperature_c"],
         "reactions": sum(above[s] / 100 * kj for s, kj in _REACTION_KJ_PER_KG.items()),
-        "scrap": 220 - amounts.get("scrap_kg", 0.0) / hot_metal_t,
+        "iron": 1 / max(usual_carbon + above["aim_carbon_pct"], 0.02) - 1 / usual_carbon,
+        "scrap": 1000 * USUAL_SCRAP_SHARE - amounts.get("scrap_kg", 0.0) / hot_metal_t,
         "coolant": -amounts.get("coolant_kg", 0.0) / hot_metal_t,
         "lime": 45 - amounts.get("lime_kg", 45 * hot_metal_t) / hot_metal_t,
         "cold_vessel": _reached(usual_idle_min, 90) - _reached(idle_min, 90),
@@ -199,7 +212,7 @@ def treatment_terms(
     minutes: float,
     steel_t: float = USUAL_STEEL_T,
     ladle: Ladle = USUAL_LADLE,
-    filled_min: float = 25.0,
+    filled_min: float = USUAL_FILLED_MIN,
 ) -> Terms:
     """The first `minutes` of a stay at an LF or RH, whose running totals are then `amounts`.
 

@@ -6,7 +6,6 @@ from meltgate_plugins.ladle.heat import Heat
 from meltgate_plugins.ladle.journeys import Visit
 from meltgate_plugins.ladle.temperature import Temperature
 
-_USUAL_SCRAP_SHARE = 0.22
 _STRAY_OXYGEN_NM3_PER_T = 0.2
 """A meter may count this much after the blow has stopped."""
 _NO_CHARGE = bad(Cause.MISSING_INPUT, "neither hot_metal_kg nor a probe is known yet")
@@ -50,11 +49,12 @@ def charge(heat: Heat, visit: Visit) -> dict[str, float]:
     """The blow's amounts, with what has yet to be added as planned, else as usual."""
     blow, stay = heat.stage_balance(visit), visit.stay
     planned = heat.planned(visit, blow.signals)
-    amounts = blow.still_to_come(blow.read(visit.amounts), 0, 0 if stay.finished else 1, planned)
+    given, share = blow.read(visit.amounts), 0 if stay.finished else 1
+    amounts = blow.still_to_come(given, planned, heat.steel_t.value, 0, share)
     usual = blow.fit.usual
     hot_metal_kg = amounts.setdefault("hot_metal_kg", planned.get("hot_metal_kg", 0.0))
-    share = usual.get("scrap_kg", _USUAL_SCRAP_SHARE) / usual.get("hot_metal_kg", 1.0)
-    amounts.setdefault("scrap_kg", planned.get("scrap_kg", share * hot_metal_kg))
+    scrap = usual.get("scrap_kg", balance.USUAL_SCRAP_SHARE) / usual.get("hot_metal_kg", 1.0)
+    amounts.setdefault("scrap_kg", planned.get("scrap_kg", scrap * hot_metal_kg))
     return amounts
 
 

@@ -1,6 +1,6 @@
 """A balance's coefficients for one plant, with how far they can be trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from meltgate.api import GOOD, Cause, Site, Stage, Stay, UserError, Verdict, uncertain, worst
 from meltgate.bundles import Bundle
 from meltgate_plugins.ladle import balance
-from meltgate_plugins.ladle.balance import Amounts, Coefficient, Terms
+from meltgate_plugins.ladle.balance import Amounts, Terms
+from meltgate_plugins.ladle.temperature import Temperature
 
 KIND = "balance"
 MINUTES = "minutes"
@@ -20,13 +21,25 @@ HEATING = {Stage.LF: ("arc", "energy_kwh"), Stage.RH: ("aluminium", "aluminium_k
 LEVERS = frozenset({"energy_kwh", "aluminium_kg", "coolant_kg", "scrap_kg", "hot_metal_kg"})
 TIMED = ("treatment_min", "argon_min", "argon_nm3")
 """Totals that grow with the clock."""
-SIGNALS: Mapping[Stage, tuple[str, ...]] = {
+INPUTS: Mapping[Stage, tuple[str, ...]] = {
     Stage.BOF: ("hot_metal_kg", "scrap_kg", "coolant_kg", "lime_kg", *balance.REFERENCE_BLOW),
     Stage.LF: ("energy_kwh", "coolant_kg", "alloy_kg", "lime_kg", "argon_min", "argon_nm3"),
     Stage.RH: ("aluminium_kg", "coolant_kg", "alloy_kg", "treatment_min", "vessel_idle_min"),
 }
 """What each stage's balance reads."""
-ONWARD_SIGNALS = {stage: ("alloy_kg",) if stage is Stage.BOF else () for stage in SIGNALS}
+COEFFICIENTS = {"stage": balance.STAGE_COEFFICIENTS, "onward": balance.ONWARD_COEFFICIENTS}
+"""By the part of a bundle: the station's own balance, and that of the way onward from it."""
+
+_LF_USUAL = {"energy_kwh": 3500, "alloy_kg": 600, "lime_kg": 500, "argon_nm3": 15}
+_TEXTBOOK: Mapping[tuple[Stage, str], tuple[dict[str, float], tuple[float, float, float]]] = {
+    (Stage.BOF, "stage"): ({"lime_kg": 8000}, (28, 30, 35)),
+    (Stage.BOF, "onward"): ({MINUTES: 12, "alloy_kg": 2000}, (14, 17, 17)),
+    (Stage.LF, "stage"): ({MINUTES: 35, **_LF_USUAL}, (11, 13, 20)),
+    (Stage.LF, "onward"): ({MINUTES: 15}, (7, 7, 7)),
+    (Stage.RH, "stage"): ({MINUTES: 25, "alloy_kg": 300}, (9, 11, 13)),
+    (Stage.RH, "onward"): ({MINUTES: 15}, (7, 7, 7)),
+}
+"""Usual amounts, and the three spreads, until a plant's own are known."""
 
 
 class Fit(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -35,6 +48,8 @@ class Fit(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     coefficients: dict[str, float]
     usual: dict[str, float]
     """The mean of each amount that the records held, with `minutes` and `steel_t`."""
+    median_c: float
+    """Of the temperatures that it was fitted to: the guess that it has to beat."""
     spread_k: float
     """With every amount known."""
     steered_spread_k: float
@@ -79,12 +94,7 @@ class Balance:
         return whole * max(share, share * share)
 
     def read(self, amounts: Amounts) -> dict[str, float]:
-        """Those of a stay's numbers that this balance reads. A PLC's 0 is no hot metal analysis."""
-        return {
-            signal: amounts[signal]
-            for signal in self.signals
-            if signal in amounts and (amounts[signal] or not signal.startswith("hot_metal"))
-        }
+        return known_amounts(self.signals, amounts)
 
     def inputs_verdict(self, stay: Stay) -> Verdict:
         return worst(*map(stay.verdict, self.signals))
@@ -103,24 +113,41 @@ class Balance:
                 return uncertain(Cause.OUTSIDE_TRAINING, reason)
         return GOOD
 
+    def usual(self, signal: str, steel_t: float) -> float:
+        """An amount in proportion to the heat's mass, where the fit knows the usual one."""
+        usual = self.fit.usual
+        scales = signal.endswith(("_kg", "_kwh", "_nm3"))
+        return usual.get(signal, 0.0) * (steel_t / usual.get("steel_t", steel_t) if scales else 1)
+
     def still_to_come(
-        self, amounts: Amounts, minutes: float, share: float, planned: Amounts
+        self, given: Amounts, planned: Amounts, steel_t: float, minutes: float, share: float
     ) -> dict[str, float]:
         """The totals after `minutes` more, the last `share` of the stay, if nobody steers it."""
-        usual, totals = self.fit.usual, dict(amounts)
+        totals = dict(given)
         for signal in self.signals:
-            if signal in LEVERS or (signal not in usual and signal not in planned):
+            if signal in LEVERS or not (signal in self.fit.usual or signal in planned):
                 continue
-            given = amounts.get(signal, 0.0)
-            if signal in TIMED and signal in usual:
-                totals[signal] = given + usual[signal] * minutes / usual[MINUTES]
-            elif not signal.endswith("_kg"):
-                totals.setdefault(signal, usual.get(signal, given))
-            elif share and signal in planned:
-                totals[signal] = max(given, planned[signal])
-            else:
-                totals[signal] = given + share * max(usual.get(signal, 0.0) - given, 0.0)
+            if signal in TIMED and signal in self.fit.usual:
+                rate = self.usual(signal, steel_t) / self.fit.usual[MINUTES]
+                totals[signal] = given.get(signal, 0.0) + rate * minutes
+            elif signal.endswith("_kg"):
+                totals[signal] = self.expected(signal, given, planned, steel_t, share)
+            elif signal in self.fit.usual:
+                totals.setdefault(signal, self.fit.usual[signal])
         return totals
+
+    def expected(
+        self, signal: str, given: Amounts, planned: Amounts, steel_t: float, share: float
+    ) -> float:
+        """An addition's total. What is planned will come; what is only usual, ever less likely."""
+        so_far = given.get(signal, 0.0)
+        if share and signal in planned:
+            return max(so_far, planned[signal])
+        return so_far + share * max(self.usual(signal, steel_t) - so_far, 0.0)
+
+    def through(self, amounts: Amounts, terms: Terms) -> Temperature:
+        """The change from one probe to another, with every amount known."""
+        return Temperature(self.change_k(terms), self.fit.spread_k**2, self.verdict(amounts))
 
     def lever_verdict(self, coefficient: str) -> Verdict:
         if coefficient in self.fit.measured:
@@ -136,27 +163,44 @@ class Balances(NamedTuple):
     onward: Balance
 
 
-def textbook_stage(stage: Stage) -> Fit:
-    usual, spreads_k = _TEXTBOOK[stage]
-    return _textbook(balance.STAGE_COEFFICIENTS[stage], usual, *spreads_k)
+def known_amounts(signals: Iterable[str], amounts: Amounts) -> dict[str, float]:
+    """PLCs leave an analysis or an aim that nobody has entered at 0."""
+    return {
+        signal: amounts[signal]
+        for signal in signals
+        if signal in amounts and (amounts[signal] or not signal.startswith(("hot_metal", "aim")))
+    }
 
 
-def textbook_onward(stage: Stage) -> Fit:
-    coefficients = balance.ONWARD_COEFFICIENTS[stage]
-    if stage is Stage.BOF:
-        return _textbook(coefficients, {MINUTES: 12, "alloy_kg": 2000}, 14, 17, 17)
-    return _textbook(coefficients, {MINUTES: 15}, 7, 7, 7)
+def textbook_balance(stage: Stage, part: str, name: str, reason: str) -> Balance:
+    usual, (known_k, steered_k, ahead_k) = _TEXTBOOK[stage, part]
+    fit = Fit(
+        coefficients=balance.textbook(COEFFICIENTS[part][stage]),
+        usual=usual | {"steel_t": balance.USUAL_STEEL_T},
+        median_c=0.0,
+        spread_k=known_k,
+        steered_spread_k=steered_k,
+        ahead_spread_k=ahead_k,
+    )
+    return Balance(fit, name, _signals(stage, part), trust=uncertain(Cause.UNFITTED_MODEL, reason))
+
+
+def fitted_balance(bundle: Bundle, part: str, name: str, origin: Verdict) -> Balance:
+    fit, signals = fits_of(bundle)[part], _signals(Stage(bundle.card.stage), part)
+    guessing = uncertain(Cause.NO_SKILL, f"the balance of {name} did no better than guessing")
+    return Balance(fit, name, signals, bundle.id, worst(origin, GOOD if fit.skilled else guessing))
 
 
 def fits_of(bundle: Bundle) -> dict[str, Fit]:
     """`stage`, and `onward` if the bundle has it."""
     details, stage = bundle.card.details, Stage(bundle.card.stage)
-    tables = {"stage": balance.STAGE_COEFFICIENTS, "onward": balance.ONWARD_COEFFICIENTS}
     try:
-        fits = {part: Fit.model_validate(details[part]) for part in tables if part in details}
+        fits = {part: Fit.model_validate(details[part]) for part in COEFFICIENTS if part in details}
     except ValidationError:
         fits = {}
-    if not fits or any(f.coefficients.keys() != tables[p][stage].keys() for p, f in fits.items()):
+    if not fits or any(
+        f.coefficients.keys() != COEFFICIENTS[p][stage].keys() for p, f in fits.items()
+    ):
         raise UserError(f"{bundle.id} is no heat balance that this version knows: train it again")
     return fits
 
@@ -171,46 +215,17 @@ def _balances_at(site: Site, station: str) -> Balances:
     if bundle and bundle.card.stage != stage:
         wanted = f"give it one trained with --stage {stage}"
         raise UserError(f"{station}'s balance is for the stage {bundle.card.stage}: {wanted}")
-    fits = fits_of(bundle) if bundle else {}
 
-    def in_service(part: str, name: str, signals: tuple[str, ...], textbook: Fit) -> Balance:
-        if bundle is None or part not in fits:
-            unfitted = f"the heat balance of {name} has textbook values, not this plant's"
-            reason = site.refused.get((station, KIND), unfitted)
-            return Balance(textbook, name, signals, trust=uncertain(Cause.UNFITTED_MODEL, reason))
-        guessing = uncertain(Cause.NO_SKILL, f"the balance of {name} did no better than guessing")
-        trust = worst(site.model_verdict(station, KIND), GOOD if fits[part].skilled else guessing)
-        return Balance(fits[part], name, signals, bundle.id, trust)
+    def in_service(part: str, name: str) -> Balance:
+        if bundle and part in bundle.card.details:
+            return fitted_balance(bundle, part, name, site.model_verdict(station, KIND))
+        unfitted = f"the heat balance of {name} has textbook values, not this plant's"
+        return textbook_balance(stage, part, name, site.refused.get((station, KIND), unfitted))
 
-    return Balances(
-        in_service("stage", station, SIGNALS[stage], textbook_stage(stage)),
-        in_service(
-            "onward", f"the way from {station}", ONWARD_SIGNALS[stage], textbook_onward(stage)
-        ),
-    )
+    return Balances(in_service("stage", station), in_service("onward", f"the way from {station}"))
 
 
-_TEXTBOOK: Mapping[Stage, tuple[dict[str, float], tuple[float, float, float]]] = {
-    Stage.BOF: ({MINUTES: 35, "lime_kg": 8000}, (28, 30, 35)),
-    Stage.LF: (
-        {MINUTES: 35, "energy_kwh": 3500, "alloy_kg": 600, "lime_kg": 500, "argon_nm3": 15},
-        (11, 13, 20),
-    ),
-    Stage.RH: ({MINUTES: 25, "alloy_kg": 300}, (9, 11, 13)),
-}
-
-
-def _textbook(
-    coefficients: Mapping[str, Coefficient],
-    usual: dict[str, float],
-    spread_k: float,
-    steered_spread_k: float,
-    ahead_spread_k: float,
-) -> Fit:
-    return Fit(
-        coefficients=balance.textbook(coefficients),
-        usual=usual | {"steel_t": balance.USUAL_STEEL_T},
-        spread_k=spread_k,
-        steered_spread_k=steered_spread_k,
-        ahead_spread_k=ahead_spread_k,
-    )
+def _signals(stage: Stage, part: str) -> tuple[str, ...]:
+    if part == "stage":
+        return INPUTS[stage]
+    return ("alloy_kg",) if stage is Stage.BOF else ()

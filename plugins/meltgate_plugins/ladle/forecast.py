@@ -118,7 +118,7 @@ def _rest_of_blow(heat: Heat, end: Temperature, now: float) -> tuple[Stop, float
     # The alloys go in while tapping, so their total is not final until the ladle has gone.
     planned = heat.planned(visit, onward.signals)
     amounts = converter.charge(heat, visit)
-    amounts |= onward.still_to_come(onward.read(visit.amounts), 0, 1, planned)
+    amounts |= onward.still_to_come(onward.read(visit.amounts), planned, heat.steel_t.value, 0, 1)
     unknown_alloy = max(onward.fit.ahead_spread_k**2 - onward.fit.spread_k**2, 0.0)
     rest = Temperature(0.0, unknown_alloy, onward.inputs_verdict(stay))
     levers = converter_levers(heat, visit)
@@ -159,8 +159,8 @@ def _as_steered(heat: Heat, stop: Stop, end: Temperature | None, verdict: Verdic
     stay = heat.last.stay
     if aim_c := stay.number("aim_temperature_c"):
         unheated = stop.arrival.plus(stop.stay)
-        most_k = sum(lever.reach_k for lever in stop.levers.values() if lever.k_per_unit > 0)
-        heating_k = min(max(aim_c - unheated.c, 0.0), most_k)
+        least_k, most_k = sorted(lever.reach_k for lever in stop.levers.values())
+        heating_k = min(max(aim_c - unheated.c, least_k), most_k)
         return stop._replace(end=unheated.after(heating_k, 0, stay.verdict("aim_temperature_c")))
     if end is not None and end.verdict.good and end.variance < stop.end.variance:
         return stop._replace(end=end.given(verdict))
@@ -200,7 +200,7 @@ def _treated(
 ) -> Stop:
     """A stay's last `minutes`, which are `share` of it, from `start` and the totals `given`."""
     own, stage = heat.shop.balances[station].stage, heat.shop.site.stations[station].stage
-    fit, amounts = own.fit, own.still_to_come(given, minutes, share, planned)
+    fit, amounts = own.fit, own.still_to_come(given, planned, heat.steel_t.value, minutes, share)
     change_k = own.change_k(heat.stay_terms(stage, amounts, began, start + 60 * minutes))
     change_k -= own.change_k(heat.stay_terms(stage, given, began, start))
     verdict = worst(
@@ -211,14 +211,15 @@ def _treated(
         change_k, heat.variance(own, fit.steered_spread_k, minutes) + timing, verdict
     )
     levers = ladle_levers(heat, stage, own, given, minutes)
-    signal = HEATING[stage][1]
-    expected = planned.get(signal, fit.usual.get(signal, 0.0))
-    further = max(expected - given.get(signal, 0.0), 0.0) * (share if signal not in planned else 1)
-    further = min(further, levers[signal].room) if share else 0.0
-    heating_k = further * levers[signal].k_per_unit
-    amounts[signal] = given.get(signal, 0.0) + further
+    steering_k = {}
+    for signal, lever in levers.items():
+        so_far = given.get(signal, 0.0)
+        total = own.expected(signal, given, planned, heat.steel_t.value, share)
+        amounts[signal] = min(total, so_far + lever.room)
+        steering_k[signal] = (amounts[signal] - so_far) * lever.k_per_unit
+    heating_k = steering_k[HEATING[stage][1]]
     unknown_heating = max(fit.ahead_spread_k**2 - fit.steered_spread_k**2, 0.0) * share
-    end = before.plus(rest).after(heating_k, unknown_heating)
+    end = before.plus(rest).after(sum(steering_k.values()), unknown_heating)
     return Stop(station, stage, None, _NO_CHANGE, rest, heating_k, before, end, amounts, levers)
 
 

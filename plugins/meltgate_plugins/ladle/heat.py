@@ -13,8 +13,8 @@ from meltgate_plugins.ladle.journeys import Journey, Visit
 from meltgate_plugins.ladle.settings import LadleSettings
 from meltgate_plugins.ladle.temperature import Temperature
 
-_FILLED_BEFORE_S = 25 * 60.0
-"""How long before we first saw it a ladle is taken to have been filled."""
+_YIELD = 0.92
+"""Steel tapped for each tonne charged."""
 _NO_MASS = uncertain(Cause.MISSING_INPUT, "no steel_t in a tag or in the settings")
 _HIGH_CARBON = uncertain(Cause.OUTSIDE_TRAINING, "above 0.5% C, give the grade's liquidus_c")
 _NO_MANGANESE = uncertain(Cause.MISSING_INPUT, "the liquidus lacks grade_mn_pct")
@@ -89,10 +89,12 @@ class Heat:
             return weighed._replace(value=max(weighed.value, 1.0))
         if self.shop.settings.steel_t:
             return Fact(self.shop.settings.steel_t, GOOD)
-        first = self.shop.balances.get(self.journey[0].stay.station)
-        usual_t = first.onward.fit.usual["steel_t"] if first else balance.USUAL_STEEL_T
-        # Nobody can weigh a heat before it is tapped; the spread of a forecast allows for that.
-        return Fact(usual_t, GOOD if self.in_converter else _NO_MASS)
+        first = self.journey[0].stay
+        if (hot_metal_kg := first.number("hot_metal_kg") or 0.0) < 1000:
+            return Fact(balance.USUAL_STEEL_T, _NO_MASS)
+        scrap_kg = max(first.number("scrap_kg") or balance.USUAL_SCRAP_SHARE * hot_metal_kg, 0.0)
+        verdict = worst(first.verdict("hot_metal_kg"), first.verdict("scrap_kg"))
+        return Fact(_YIELD * (hot_metal_kg + scrap_kg) / 1000, verdict)
 
     @property
     def in_converter(self) -> bool:
@@ -121,7 +123,7 @@ class Heat:
         first = self.journey[0]
         if first.stage is Stage.BOF:
             return max(time - (first.notes.left or time), 0.0) / 60
-        return (time - first.stay.began + _FILLED_BEFORE_S) / 60
+        return max(time - first.stay.began, 0.0) / 60 + balance.USUAL_FILLED_MIN
 
     def planned(self, visit: Visit, signals: Iterable[str]) -> dict[str, float]:
         """The totals planned for a stay. A plan that is in doubt is not used."""

@@ -142,6 +142,14 @@ class Journeys:
                 del self.by_heat[heat]
         return ended
 
+    def give_up(self, now: float, lost_min: float) -> None:
+        """Forget ladles that no station has seen for this long, beyond their known delay."""
+        for heat, journey in list(self.by_heat.items()):
+            left, stay = journey[-1].notes.left, journey[-1].stay
+            delay_min = min(max(stay.number("delay_min") or 0.0, 0.0), lost_min)
+            if left is not None and (now - left) / 60 > lost_min + delay_min:
+                del self.by_heat[heat]
+
     def _arrive(self, stay: Stay, stations: Mapping[str, Station]) -> None:
         stage = stations[stay.station].stage
         journey = self.by_heat.setdefault(stay.heat, [])

@@ -6,7 +6,7 @@ from meltgate.api import Stage, worst
 from meltgate_plugins.ladle import balance
 from meltgate_plugins.ladle.balance import Amounts, Terms
 from meltgate_plugins.ladle.converter import standing_probe
-from meltgate_plugins.ladle.fit import MINUTES, SIGNALS
+from meltgate_plugins.ladle.fit import INPUTS, MINUTES
 from meltgate_plugins.ladle.heat import Heat
 from meltgate_plugins.ladle.journeys import Visit
 
@@ -94,5 +94,5 @@ def _since_arrival_k(heat: Heat, visit: Visit, amounts: Amounts, time: float) ->
 
 def _sound(heat: Heat, visit: Visit) -> bool:
     stay = visit.stay
-    used = [*map(stay.verdict, SIGNALS.get(visit.stage, ())), *(p.verdict for p in stay.probes)]
+    used = [*map(stay.verdict, INPUTS.get(visit.stage, ())), *(p.verdict for p in stay.probes)]
     return not stay.joined and worst(heat.verdict, *used).good

@@ -27,7 +27,7 @@ from meltgate_plugins.ladle.forecast import Outlook, forecast, link_verdict
 from meltgate_plugins.ladle.heat import Heat, MeltShop
 from meltgate_plugins.ladle.journeys import Journey, Journeys, Notes, Tracked, Visit
 from meltgate_plugins.ladle.numbering import Numbering
-from meltgate_plugins.ladle.route import check_routes, delay_min
+from meltgate_plugins.ladle.route import check_routes
 from meltgate_plugins.ladle.settings import LadleSettings
 from meltgate_plugins.ladle.temperature import Temperature
 
@@ -97,6 +97,7 @@ class LadlePredictor(Predictor):
         if self._to_adopt is not None:
             self._journeys.adopt(step.stations, self._to_adopt)
             self._to_adopt = None
+        self._journeys.give_up(step.now, self._shop.settings.times.lost_min)
         for journey in self._journeys.follow(step.events, step.stations, step.now):
             self._drift.learn(Heat(journey, self._shop))
         for event in step.events:
@@ -106,12 +107,9 @@ class LadlePredictor(Predictor):
     def _renew_outlooks(self, step: Step, everything: bool) -> set[str]:
         """Renew those that the step may have changed. Returns the stations that they concern."""
         old, self._outlooks, affected = self._outlooks, {}, set(step.due)
-        for heat, journey in list(self._journeys.by_heat.items()):
+        for heat, journey in self._journeys.by_heat.items():
             outlook = old.get(heat)
             if everything or outlook is None or any(v.stay.station in step.due for v in journey):
-                if self._is_lost(journey, step.now):
-                    del self._journeys.by_heat[heat]
-                    continue
                 self._track(journey[-1], step)
                 outlook = self._forecast(journey, step)
                 journey[-1].notes.watch(outlook.sight, step.now)
@@ -122,12 +120,6 @@ class LadlePredictor(Predictor):
             if self._outlooks.get(heat) is not outlook:
                 affected.update(stop.station for stop in outlook.stops)
         return affected
-
-    def _is_lost(self, journey: Journey, now: float) -> bool:
-        if (left := journey[-1].notes.left) is None:
-            return False
-        known_min = delay_min(Heat(journey, self._shop)).value
-        return (now - left) / 60 > self._shop.settings.times.lost_min + known_min
 
     def _track(self, visit: Visit, step: Step) -> None:
         """Note an earlier predictor's word on a converter's end, or on a probed ladle."""

@@ -3,7 +3,7 @@
 from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
 from meltgate_plugins.ladle import balance, converter
 from meltgate_plugins.ladle.balance import Amounts
-from meltgate_plugins.ladle.fit import MINUTES, Balance, textbook_onward
+from meltgate_plugins.ladle.fit import MINUTES, Balance, textbook_balance
 from meltgate_plugins.ladle.heat import Heat
 from meltgate_plugins.ladle.journeys import Visit
 from meltgate_plugins.ladle.temperature import Temperature
@@ -15,12 +15,7 @@ _ARC_REPORT_S = 60.0
 _NEVER_MEASURED = bad(Cause.MISSING_INPUT, "the heat's temperature has not been measured yet")
 _UNSEEN = uncertain(Cause.JOINED_MIDWAY, "the ladle may have been treated while a link was down")
 _ARC_UNREPORTED = uncertain(Cause.MISSING_INPUT, "the energy of this arc has not been reported yet")
-_UNKNOWN_WAY = Balance(
-    textbook_onward(Stage.RH),
-    "the caster",
-    (),
-    trust=uncertain(Cause.UNFITTED_MODEL, "we did not see where the heat came from"),
-)
+_UNKNOWN_WAY = textbook_balance(Stage.RH, "onward", "a caster", "we did not see where the heat was")
 
 
 def at_station(heat: Heat, place: int, time: float) -> Temperature:
