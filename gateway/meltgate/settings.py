@@ -3,17 +3,18 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from meltgate.api import Section, SettingsPath, StationSettings, UserError
+from meltgate.api import SIGNALS, Section, SettingsPath, StationSettings, UserError
 from meltgate.opcua.settings import OpcUaSettings
 from meltgate.web.settings import WebSettings
 
 Name = Annotated[str, StringConstraints(pattern=r"^[^\W\d][\w-]{0,31}$")]
 """A name becomes part of NodeIds, where a dot would start another level."""
+_BY_GRADE = [signal for signal in SIGNALS if signal.startswith(("aim_", "grade_"))]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -50,6 +51,18 @@ class Settings(Section):
 
     _folder: Path = Path()
 
+    @model_validator(mode="after")
+    def _known_names(self) -> Self:
+        if "Gateway" in self.stations:
+            raise ValueError("the name Gateway is taken by the gateway's own tags")
+        for grade, table in self.grades.items():
+            for signal in table:
+                if signal not in _BY_GRADE:
+                    raise ValueError(
+                        f"grades.{grade}.{signal} is no aim or chemistry: choose from {', '.join(_BY_GRADE)}"
+                    )
+        return self
+
     @property
     def folder(self) -> Path:
         """Where relative paths start."""
@@ -81,7 +94,9 @@ def validated(model: type[_Model], table: Any, where: str, folder: Path) -> _Mod
         return model.model_validate(table, context={"folder": folder})
     except ValidationError as error:
         faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {_explained(fault['type'], fault['msg'])}"
+            f"{'.'.join(map(str, fault['loc']))}: {_explained(fault['type'], fault['msg'])}".removeprefix(
+                ": "
+            )
             for fault in error.errors()
         ]
         raise UserError(f"{where}: " + "; ".join(faults)) from None

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from meltgate.cli.settings_option import config_option
+from meltgate.cli.settings_option import TEMPLATES, config_option
 from meltgate.errors import UserError
 
 if TYPE_CHECKING:
     from meltgate.checkup import Finding
     from meltgate.service.gateway import Gateway
-
-EXAMPLE = Path(__file__).parent.parent / "systemd" / "meltgate.toml"
 
 
 @click.command()
@@ -21,7 +19,7 @@ EXAMPLE = Path(__file__).parent.parent / "systemd" / "meltgate.toml"
 def init(file: Path) -> None:
     """Write a commented settings file to start from."""
     with file.open("xb") as settings:
-        settings.write(EXAMPLE.read_bytes())
+        settings.write((TEMPLATES / "meltgate.toml").read_bytes())
     click.echo(f"Wrote {file}. Find your tags with `meltgate browse URL`, paste them in, then run")
     click.echo(f"  meltgate check --connect --config {file}")
 

@@ -1,8 +1,10 @@
-"""The option by which a command finds a gateway's settings."""
+"""Where commands find a gateway's settings, and the files to start from."""
 
 from pathlib import Path
 
 import click
+
+TEMPLATES = Path(__file__).parent.parent / "systemd"
 
 config_option = click.option(
     "--config",

@@ -31,6 +31,10 @@ class JournalReader:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
+    def copy_to(self, path: Path) -> None:
+        """The whole journal as it stands at one instant."""
+        self._db.execute("VACUUM INTO ?", (str(path),))
+
     def snapshot(self) -> tuple[Any, int]:
         """The engine's state, or None, and the last reading that it had seen."""
         row = self._db.execute("SELECT state, after_reading FROM snapshot").fetchone()

@@ -140,6 +140,10 @@ class Journal:
         """Commit all that has been added; return whether the disk took it."""
         return self._attempt(self._commit)
 
+    def trim(self) -> bool:
+        """Delete some of what is too old or too much; return whether there may be more."""
+        return self._attempt(lambda db: trim(db, *self._limits))
+
     def set_aside(self, why: object) -> None:
         """Keep a damaged file under another name, and carry on in a new one."""
         self._disconnect()
@@ -153,7 +157,7 @@ class Journal:
         trim_at = 0.0
         while not self._closing.wait(COMMIT_S):
             self.flush()
-            if time.monotonic() > trim_at and not self._attempt(lambda db: trim(db, *self._limits)):
+            if time.monotonic() > trim_at and not self.trim():
                 trim_at = time.monotonic() + TRIM_S
 
     def _attempt(self, work: Callable[[sqlite3.Connection], bool]) -> bool:
