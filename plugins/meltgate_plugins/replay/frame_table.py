@@ -36,7 +36,7 @@ def read_frame_table(path: Path, options: TableOptions, start: float = 0.0) -> I
     counts = np.empty((len(table), len(names)), np.float32)
     for column, name in enumerate(names):
         counts[:, column] = table.numbers(name)
-    times, dated = _times(table, options)
+    times, dated = _times(table)
     labels = {q: table.numbers(q) for q in QUANTITIES if q in table}
     exposures_s = table.numbers("exposure_s") if "exposure_s" in table else np.ones(len(table))
     _require(table, exposures_s > 0, "exposure_s must be above 0")
@@ -87,19 +87,13 @@ def _spectrum_columns(table: Table) -> tuple[Series, list[str]]:
     return np.array([found[name] for name in names]), names
 
 
-def _times(table: Table, options: TableOptions) -> tuple[Series, bool]:
+def _times(table: Table) -> tuple[Series, bool]:
     """Each row's time, and whether these are dates or only count seconds."""
     if "time" not in table:
         return np.arange(len(table), dtype=np.float64) * _PAPER_PERIOD_S, False
-    texts = table.texts("time")
-    _require(table, [bool(text) for text in texts], "the time is missing. Fill it in")
-    if options.date_format in (None, "seconds") and table.is_numeric("time"):
-        # Clock times come as minutes.
-        clock = ":" in texts[0]
-        seconds = table.numbers("time") * (60 if clock else 1)
-        if clock or seconds.min() < _LONGEST_HEAT_S:
-            return seconds, False
-    return table.times("time"), True
+    times = table.times("time")
+    _require(table, np.isfinite(times), "the time is missing. Fill it in")
+    return times, bool(times.min() >= _LONGEST_HEAT_S)
 
 
 def _heats(table: Table) -> Iterator[tuple[str, slice]]:

@@ -32,8 +32,7 @@ def label_frames(times: Series, readings: Sequence[Known]) -> dict[str, Series]:
 
 def end_of_first_blow(readings: Sequence[Known]) -> float | None:
     """When the oxygen first stopped, if that was seen and the blow was not aborted."""
-    stops = _stops(_phases(readings))
-    return stops[0].time if stops and stops[0].value != Phase.ABORTED else None
+    return next(iter(_stops(_phases(readings))), None)
 
 
 def _phases(readings: Sequence[Known]) -> list[Reading]:
@@ -45,13 +44,14 @@ def _moment_shown(time: float, phases: Sequence[Reading]) -> float | None:
     before = [phase for phase in phases if phase.time <= time]
     if not before or before[-1].value == Phase.BLOWING:
         return time
-    stops = _stops(before)
-    return stops[-1].time if stops and time - stops[-1].time <= AFTER_BLOW_S else None
+    stop = next(reversed(_stops(before)), None)
+    return stop if stop is not None and time - stop <= AFTER_BLOW_S else None
 
 
-def _stops(phases: Sequence[Reading]) -> list[Reading]:
+def _stops(phases: Sequence[Reading]) -> list[float | None]:
+    """When each blow ended; None if it was aborted, or ended while the phase was out of sight."""
     return [
-        new
+        new.time if old.verdict.good and new.value != Phase.ABORTED else None
         for old, new in pairwise(phases)
         if old.value == Phase.BLOWING and new.value != Phase.BLOWING
     ]

@@ -56,7 +56,8 @@ class FrameRecorder(Recorder):
         """By stay, the most recently used last. None marks a stay that can't be recorded."""
         self._room = 0.0
         """Bytes that may be written before the folder needs measuring again."""
-        self._failing = False
+        self._faults: dict[bool, OSError] = {}
+        """Why the last write of a frame (True), or of readings alone, failed."""
 
     def record(self, step: Step) -> None:
         for event in step.events:
@@ -74,6 +75,9 @@ class FrameRecorder(Recorder):
                 case Changed() | Probed() | Departed():
                     tape.note(step.now, reading_of(event))
         self._flush(sync=any(isinstance(event, Probed | Departed) for event in step.events))
+        for error in self._faults.values():
+            # The host logs this once, and keeps its alarm up for as long as we raise.
+            raise OSError(f"heats are not being recorded in {self._folder}: {error}")
 
     def close(self) -> None:
         self._flush(sync=True)
@@ -114,13 +118,10 @@ class FrameRecorder(Recorder):
         try:
             tape.write(frame, partial(self._make_room, tape, frame is not None), sync)
         except OSError as error:
-            if not self._failing:
-                _log.warning("frames are not being recorded in %s: %s", self._folder, error)
-            self._failing = True
+            self._faults[frame is not None] = error
         else:
-            if self._failing and frame is not None:
-                _log.info("frames are being recorded again")
-                self._failing = False
+            self._faults.pop(False, None)
+            self._faults.pop(frame is not None, None)
 
     def _make_room(self, tape: Tape, for_frame: bool, needed: int) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
