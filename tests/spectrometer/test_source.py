@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from meltgate.api import Site, StationSettings, UserError
 from meltgate_plugins.simulator.usb4000_rig import MID_BLOW, Fault, Rig
 from meltgate_plugins.spectrometer.source import SpectrometerSettings, SpectrometerSource
+from support import until
 
 SITE = Site({name: StationSettings(stage=name[:-1].lower()) for name in ("BOF1", "BOF2", "LF1")})
 
@@ -33,11 +34,6 @@ def source_on(rig, station="BOF1", **settings):
 async def first_frame(source):
     async with aclosing(source.scans(Clock())) as scans:
         return (await anext(scans))[0]
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.01)
 
 
 def is_free(rig):
@@ -122,7 +118,7 @@ async def test_child_dies_with_its_parent_even_while_the_driver_is_stuck(rig):
         )
         source = Source(settings, Site({"BOF1": StationSettings(stage="bof")}))
         async def read():
-            async for _ in source.scans(types.SimpleNamespace(now=time.time)):
+            async for _ in source.scans(types.SimpleNamespace(now=time.time, follows_source=True)):
                 pass
         asyncio.run(read())
     """

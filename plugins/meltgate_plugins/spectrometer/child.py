@@ -48,7 +48,7 @@ def _acquire(order: wire.Order, asked: threading.Event) -> None:
     for number in itertools.count():
         counts, fill = spectrometer.read()
         now = time.monotonic()
-        held.append(wire.FRAME.pack(number, now, exposure.exposure_s, fill >= 1) + counts.tobytes())
+        held.append(wire.pack(wire.Taken(number, now, exposure.exposure_s, fill >= 1), counts))
         if asked.is_set():
             asked.clear()
             _send(wire.FRAMES, b"".join(held))

@@ -70,24 +70,21 @@ class SpectrometerSource(Source):
         child = await self._start()
         try:
             assert child.stdin is not None
-            wavelengths_nm = np.frombuffer(await self._receive(child, self.patience_s))
-            size, expected = wire.FRAME.size + 4 * len(wavelengths_nm), 0
+            grid_nm = np.frombuffer(await self._receive(child, self.patience_s))
+            expected = 0
             # A change of exposure puts two more frames' worth of light before the next.
             late_s = 1 / settings.frame_rate_hz + 2e-3 * settings.longest_exposure_ms
             while True:
                 child.stdin.write(wire.ASK)
-                frames = await self._receive(child, late_s + settings.hang_s)
-                plant_ahead_s = clock.now() - time.monotonic()
-                for start in range(0, len(frames), size):
-                    number, read_at, exposure_s, saturated = wire.FRAME.unpack_from(frames, start)
-                    self.dropped_frames += number - expected
-                    expected = number + 1
-                    counts = np.frombuffer(frames[start + wire.FRAME.size : start + size], "f4")
-                    taken = read_at + plant_ahead_s
+                message = await self._receive(child, late_s + settings.hang_s)
+                for taken, counts in wire.unpack(message, len(grid_nm)):
+                    self.dropped_frames += taken.number - expected
+                    expected = taken.number + 1
+                    # A played-back clock keeps its own pace, so real seconds mean nothing on it.
+                    age_s = 0 if clock.follows_source else time.monotonic() - taken.read_at
+                    at, exposure_s = clock.now() - age_s, taken.exposure_s
                     yield [
-                        Frame(
-                            settings.station, taken, wavelengths_nm, counts, exposure_s, saturated
-                        )
+                        Frame(settings.station, at, grid_nm, counts, exposure_s, taken.saturated)
                     ]
         finally:
             with suppress(ProcessLookupError):

@@ -1,16 +1,16 @@
 """What passes between the source and its child process."""
 
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 HEAD = struct.Struct("<cI")
 """A message's kind and the length of what follows."""
 GRID, FRAMES, FAULT = b"G", b"F", b"E"
-FRAME = struct.Struct("<Qdd?7x")
-"""A frame's number, when it was read on the monotonic clock, its exposure and its saturation.
-
-The counts follow as float32. A `FRAMES` message holds one or more frames, oldest first.
-"""
+_TAKEN = struct.Struct("<Qdd?7x")
 ASK = b"?"
 """The source is ready for more."""
 
@@ -24,3 +24,23 @@ class Order(NamedTuple):
     frame_rate_hz: float
     shortest_s: float
     longest_s: float
+
+
+class Taken(NamedTuple):
+    """How a frame was taken. `read_at` is on the monotonic clock, which processes share."""
+
+    number: int
+    read_at: float
+    exposure_s: float
+    saturated: bool
+
+
+def pack(taken: Taken, counts: NDArray[np.float32]) -> bytes:
+    return _TAKEN.pack(*taken) + counts.tobytes()
+
+
+def unpack(message: bytes, pixels: int) -> Iterator[tuple[Taken, NDArray[np.float32]]]:
+    """The frames of a `FRAMES` message, oldest first."""
+    for start in range(0, len(message), _TAKEN.size + 4 * pixels):
+        counts = np.frombuffer(message, np.float32, pixels, start + _TAKEN.size)
+        yield Taken(*_TAKEN.unpack_from(message, start)), counts.copy()
