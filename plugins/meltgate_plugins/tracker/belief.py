@@ -44,7 +44,7 @@ class Noise:
         )
 
     def gate_k(self, belief: Belief) -> float:
-        """A probe further off than this is not believed until a second one bears it out."""
+        """A probe further off than this leaves the estimate in doubt until the next."""
         return max(_GATE_SIGMAS * sqrt(belief.variance + self.probe), _NARROWEST_GATE_K)
 
     def weigh(self, belief: Belief, level_c: float) -> tuple[Belief, float]:

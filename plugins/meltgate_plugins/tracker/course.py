@@ -55,7 +55,7 @@ class Course:
     """The ends of periods in which something may have been done unseen."""
 
     def record_total(self, reading: Reading, value: float, probed: float) -> None:
-        series = self.totals.get(reading.signal) or self.totals.setdefault(reading.signal, Series())
+        series = self.totals.setdefault(reading.signal, Series())
         if reading.heat is None and reading.kind is Kind.TOTAL:
             # A tag's older value comes back when the newer one proves to be the next heat's.
             series.forget_after(reading.time)

@@ -10,8 +10,8 @@ from meltgate_plugins.tracker.belief import Belief
 from meltgate_plugins.tracker.course import Course
 from meltgate_plugins.tracker.ledger import ENERGIES, Entry, Ledger, is_addition
 
-_MIXING_MIN = 2.0
-"""Heat and additions younger than this have not yet spread through the ladle."""
+_MIXING_S = (45, 120, 300)
+"""Heat and additions take minutes to spread through the ladle, so their ages count."""
 _USUAL_C = 1590.0
 """Keeps products with a temperature small. The networks' linear path makes up for any other."""
 
@@ -21,23 +21,22 @@ class Moment(NamedTuple):
 
     entry: Entry
     arc_min: float
-    unmixed: tuple[float, ...]
+    unmixed: list[float]
 
     @classmethod
     def at(cls, time: float, course: Course, ledger: Ledger) -> "Moment":
-        entry, earlier = ledger.entry(course, time), ledger.entry(course, time - 60 * _MIXING_MIN)
+        entry = ledger.entry(course, time)
         heated, added = max(course.began, course.arc_ended(time)), course.began
         for signal, series in course.totals.items():
             if signal in ENERGIES or signal == "aluminium_kg":
                 heated = max(heated, series.changed(time))
             elif signal in entry.amounts and is_addition(signal):
                 added = max(added, series.changed(time))
-        unmixed = (
-            _age((time - heated) / 60),
-            _age((time - added) / 60),
-            entry.heating_k - earlier.heating_k,
-            entry.additions_k - earlier.additions_k,
-        )
+        unmixed, earlier = [_age((time - heated) / 60), _age((time - added) / 60)], entry
+        for age_s in _MIXING_S:
+            if course.arc_lit(time) is not None or max(heated, added) > time - age_s:
+                earlier = ledger.entry(course, time - age_s)
+            unmixed += entry.heating_k - earlier.heating_k, entry.additions_k - earlier.additions_k
         return cls(entry, course.arc_min(time), unmixed)
 
 
@@ -66,7 +65,10 @@ class Anchor(NamedTuple):
 def our_row(
     anchor: Anchor, moment: Moment, backdrop: Backdrop, watched: Sequence[str]
 ) -> list[float]:
-    """The default network's inputs. `watched` are the totals common enough to learn from."""
+    """The default network's inputs, the first of which is the anchor's age in minutes.
+
+    `watched` are the totals common enough to learn from.
+    """
     then, now, belief = anchor.moment.entry, moment.entry, anchor.belief
     minutes = now.minutes - then.minutes
     heating_k = now.heating_k - then.heating_k
@@ -91,9 +93,10 @@ def our_row(
         *(soon * overruled_k[0], soon * overruled_k[1], soon * anchor.surprises_k[0]),
         *(soon * warmth_k, soon * repeated, at_once * overruled_k[0]),
         *(minutes * warmth_k, first * warmth_k, first * max(warmth_k - 10, 0)),
+        *(first * minutes, first * heating_k, heating_k * warmth_k, heating_k**2),
         *(idle, first * idle, early * idle, early * (anchor.first_c - _USUAL_C)),
         *(backdrop.bias_k, backdrop.bias_k * minutes, short_of_aim_k),
-        max(-20, min(short_of_aim_k, 20)) * (heating_k > 0),
+        clip(short_of_aim_k, 20) * (heating_k > 0),
     ]
     for signal in watched:
         total = now.amounts[signal]
@@ -111,6 +114,10 @@ def paper_row(anchor: Anchor, moment: Moment, watched: Sequence[str]) -> list[fl
         moment.arc_min - anchor.moment.arc_min,
         *(now.amounts[signal] - then.amounts[signal] for signal in watched),
     ]
+
+
+def clip(value: float, limit: float) -> float:
+    return max(-limit, min(value, limit))
 
 
 def _age(minutes: float) -> float:

@@ -12,12 +12,21 @@ from meltgate.learning.fitting import fit_momentum, fit_robust
 from meltgate.learning.network import Array, Network, mean_of
 from meltgate_plugins.tracker.model import Scaling
 
-_FOLDS, _MEMBERS, _MEMBERS_A_FOLD = 4, 16, 3
-_HIDDEN, _SEEN_SHARE = 8, 0.7
+_FOLDS, _MEMBERS, _MEMBERS_A_FOLD = 4, 16, 2
+_HIDDEN, _SEEN_SHARE, _KNEE = 8, 0.7, 0.15
+_BETWEEN_WEIGHT = 0.2
+"""What a moment between probes counts for, beside a probe."""
 _PAPER = {Stage.LF: (10, 0.2, 0.95), Stage.RH: (11, 0.15, 0.9)}
 """Hidden nodes, learning rate and momentum."""
 
-Fitter = Callable[[Array, Array, int], Network]
+Chosen = NDArray[np.bool_]
+
+
+class Lessons(NamedTuple):
+    rows: Array
+    answers: Array
+    heats: NDArray[np.intp]
+    """The place of each row's heat in the order of time."""
 
 
 class Fitted(NamedTuple):
@@ -29,95 +38,92 @@ class Fitted(NamedTuple):
     """Of each row, by a network that was fitted without that row's heat."""
 
 
-def fit_ours(
-    rows: Array, missed_k: Array, heats: NDArray[np.intp], rng: np.random.Generator
-) -> Fitted:
-    """An ensemble for what the balance missed. Each member sees a random part of the inputs."""
-    low, high = np.quantile(rows, [0.0005, 0.9995], axis=0)
-    clipped = np.clip(rows, low, high)
-    spread_k = max(1.2 * float(np.abs(missed_k).mean()), 0.5)
+def fit_ours(probes: Lessons, between: Lessons | None, rng: np.random.Generator) -> Fitted:
+    """An ensemble for the K that the balance missed. Each member sees only some of the inputs."""
+    both = Lessons(*map(np.concatenate, zip(probes, between, strict=True))) if between else probes
+    probed = np.arange(len(both.rows)) < len(probes.rows)
+    low, high = np.quantile(both.rows, [0.0005, 0.9995], axis=0)
+    clipped = np.clip(both.rows, low, high)
+    spread_k = max(1.2 * float(np.abs(probes.answers).mean()), 0.5)
     scaling = _scaling(low, high, clipped.mean(axis=0), clipped.std(axis=0), 0.0, spread_k)
+    rows, target = _scaled(both, scaling)
 
-    def ensemble(scaled: Array, target: Array, members: int) -> Network:
+    def ensemble(chosen: Chosen, members: int) -> Network:
+        measured = chosen & probed
+        weights = np.full(len(rows), _BETWEEN_WEIGHT)
+        weights[measured] = _steadiness(rows[measured], target[measured], rng)
         # A prior of fixed strength: the fewer the probes, the nearer it keeps to the balance.
-        decay, weights = 18 / len(scaled), _steadiness(scaled, target, rng)
-        networks = []
-        for _ in range(members):
-            seen = rng.random(size=scaled.shape[1:]) < _SEEN_SHARE
-            network = fit_robust(
-                scaled * seen,
-                target,
-                hidden=_HIDDEN,
-                decay=decay,
-                skip_decay=10 * decay,
-                knee=0.15,
-                weights=weights,
-                iterations=80,
-                rng=rng,
-            )
-            hidden, skip = (
-                w * seen[:, None] for w in (network.hidden_weights, network.skip_weights)
-            )
-            networks.append(replace(network, hidden_weights=hidden, skip_weights=skip))
-        return mean_of(networks)
+        decay = 14 / measured.sum()
+        taught = rows[chosen], target[chosen], weights[chosen]
+        return mean_of([_member(*taught, decay, rng) for _ in range(members)])
 
-    return _fit(ensemble, scaling, clipped, missed_k, heats)
+    fitted = _fit(ensemble, both, scaling)
+    return fitted._replace(errors_k=fitted.errors_k[probed])
 
 
-def fit_paper(
-    rows: Array, probes_c: Array, heats: NDArray[np.intp], stage: Stage, rng: np.random.Generator
-) -> Fitted:
-    """Min–max scaling, and one hidden layer trained by descent with momentum."""
-    low, high = rows.min(axis=0), rows.max(axis=0)
-    coldest, hottest = float(probes_c.min()), float(probes_c.max())
+def fit_paper(probes: Lessons, stage: Stage, rng: np.random.Generator) -> Fitted:
+    """Min–max scaling, and one hidden layer for the °C itself, by descent with momentum."""
+    low, high = probes.rows.min(axis=0), probes.rows.max(axis=0)
+    coldest, hottest = float(probes.answers.min()), float(probes.answers.max())
     answer = (hottest + coldest) / 2, max((hottest - coldest) / 2, 1.0)
     scaling = _scaling(low, high, (high + low) / 2, (high - low) / 2, *answer)
+    rows, target = _scaled(probes, scaling)
     hidden, rate, momentum = _PAPER[stage]
 
-    def descend(scaled: Array, target: Array, _: int) -> Network:
-        return fit_momentum(scaled, target, hidden=hidden, rate=rate, momentum=momentum, rng=rng)
+    def descend(chosen: Chosen, _: int) -> Network:
+        return fit_momentum(
+            rows[chosen], target[chosen], hidden=hidden, rate=rate, momentum=momentum, rng=rng
+        )
 
-    return _fit(descend, scaling, rows, probes_c, heats)
+    return _fit(descend, probes, scaling)
 
 
-def _fit(
-    fitter: Fitter, scaling: Scaling, rows: Array, answers: Array, heats: NDArray[np.intp]
-) -> Fitted:
-    scaled = (rows - scaling.centre) / scaling.spread
-    target = (answers - scaling.answer_centre) / scaling.answer_spread
-    folds = heats * _FOLDS // (heats.max() + 1)
-    errors = np.zeros(len(rows))
-    for fold in np.unique(folds):
+def _fit(fitter: Callable[[Chosen, int], Network], lessons: Lessons, scaling: Scaling) -> Fitted:
+    rows, target = _scaled(lessons, scaling)
+    heats = np.unique(lessons.heats, return_inverse=True)[1]
+    folds, errors = heats * _FOLDS // (heats.max() + 1), np.zeros(len(rows))
+    for fold in range(_FOLDS):
         out = folds == fold
-        network = fitter(scaled[~out], target[~out], _MEMBERS_A_FOLD)
-        errors[out] = network(scaled[out])[:, 0] - target[out]
-    network = fitter(scaled, target, _MEMBERS)
-    return Fitted(network, scaling, scaled, errors * scaling.answer_spread)
+        errors[out] = fitter(~out, _MEMBERS_A_FOLD)(rows[out])[:, 0] - target[out]
+    return Fitted(fitter(folds >= 0, _MEMBERS), scaling, rows, errors * scaling.answer_spread)
 
 
-def _steadiness(scaled: Array, target: Array, rng: np.random.Generator) -> Array:
+def _member(
+    rows: Array, target: Array, weights: Array, decay: float, rng: np.random.Generator
+) -> Network:
+    seen = np.eye(rows.shape[1])[:, rng.random(rows.shape[1]) < _SEEN_SHARE]
+    network = fit_robust(
+        rows @ seen,
+        target,
+        hidden=_HIDDEN,
+        decay=decay,
+        skip_decay=10 * decay,
+        knee=_KNEE,
+        weights=weights,
+        iterations=140,
+        rng=rng,
+    )
+    hidden, skip = seen @ network.hidden_weights, seen @ network.skip_weights
+    return replace(network, hidden_weights=hidden, skip_weights=skip)
+
+
+def _steadiness(rows: Array, target: Array, rng: np.random.Generator) -> Array:
     """Weights that let the probes which are easy to foresee teach more than the erratic ones."""
 
     def sketch(answers: Array, knee: float) -> Array:
-        decay = 120 / len(scaled)
-        rough = fit_robust(
-            scaled, answers, hidden=4, decay=decay, knee=knee, iterations=50, rng=rng
-        )
-        return rough(scaled)[:, 0]
+        decay = 120 / len(rows)
+        rough = fit_robust(rows, answers, hidden=4, decay=decay, knee=knee, iterations=50, rng=rng)
+        return rough(rows)[:, 0]
 
-    scatter = np.log(np.abs(target - sketch(target, 0.15)) + 0.2)
-    return np.exp(-sketch(scatter, 1.0))
+    weights = np.exp(-sketch(np.log(np.abs(target - sketch(target, _KNEE)) + 0.2), 1.0))
+    return weights / float(weights.mean())
 
 
-def _scaling(
-    low: Array,
-    high: Array,
-    centre: Array,
-    spread: Array,
-    answer_centre: float,
-    answer_spread: float,
-) -> Scaling:
+def _scaling(low: Array, high: Array, centre: Array, spread: Array, *answer: float) -> Scaling:
     spread = np.where(high - low > 1e-9, spread, 1.0)
-    return Scaling(
-        tuple(low), tuple(high), tuple(centre), tuple(spread), answer_centre, answer_spread
-    )
+    return Scaling(tuple(low), tuple(high), tuple(centre), tuple(spread), *answer)
+
+
+def _scaled(lessons: Lessons, scaling: Scaling) -> tuple[Array, Array]:
+    target = (lessons.answers - scaling.answer_centre) / scaling.answer_spread
+    return scaling.scale(lessons.rows), target

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from meltgate.api import Stage, UserError
 from meltgate.bundles import Bundle, Input, Runner
 from meltgate_plugins.tracker.belief import Belief, Noise
+from meltgate_plugins.tracker.features import clip
 from meltgate_plugins.tracker.ledger import Ledger
 
 KIND = "tracker"
@@ -45,6 +48,15 @@ class Scaling:
     spread: tuple[float, ...]
     answer_centre: float
     answer_spread: float
+
+    def scale(self, rows: ArrayLike) -> NDArray[np.float64]:
+        low, high, centre, spread = self._arrays
+        scaled: NDArray[np.float64] = (np.minimum(np.maximum(rows, low), high) - centre) / spread
+        return scaled
+
+    @cached_property
+    def _arrays(self) -> list[NDArray[np.float64]]:
+        return [np.array(each) for each in (self.low, self.high, self.centre, self.spread)]
 
 
 @dataclass(frozen=True)
@@ -88,8 +100,6 @@ class Model:
             if each.low is not None and each.high is not None
         }
         self._runner = runner
-        if scaling := fit.scaling:
-            self._bounds = np.array([scaling.low, scaling.high, scaling.centre, scaling.spread])
 
     @classmethod
     def from_textbook(cls, stage: Stage) -> "Model":
@@ -110,16 +120,10 @@ class Model:
         return cls(fit, paper=paper, inputs=card.inputs, runner=runner, bundle_id=bundle.id)
 
     def temperature_c(self, balance_c: float, row: Sequence[float]) -> float:
-        """The network's word on what the balance gives. A row starts with the anchor's age."""
+        """The network's word on what the balance gives."""
         scaling = self.fit.scaling
         if self._runner is None or scaling is None:
             return balance_c
-        low, high, centre, spread = self._bounds
-        scaled = (np.minimum(np.maximum(row, low), high) - centre) / spread
-        answer = float(self._runner(scaled[None])[0, 0])
+        answer = float(self._runner(scaling.scale(np.array([row])))[0, 0])
         answer = scaling.answer_centre + scaling.answer_spread * answer
-        if self.paper:
-            return answer
-        # It has learnt nothing of times sooner after a probe than any second probe came.
-        share = row[0] / scaling.low[0] if row[0] < scaling.low[0] else 1.0
-        return balance_c + share * max(min(answer, _LARGEST_CORRECTION_K), -_LARGEST_CORRECTION_K)
+        return answer if self.paper else balance_c + clip(answer, _LARGEST_CORRECTION_K)

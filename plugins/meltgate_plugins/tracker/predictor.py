@@ -53,7 +53,8 @@ class TrackerPredictor(Predictor):
                 if event.station in self._trackers:
                     self._trackers[event.station].reset()
             elif not isinstance(event, Framed) and event.stay.station in self._trackers:
-                self._trackers[event.stay.station].follow(event, step.now)
+                name = event.stay.station
+                self._trackers[name].follow(event, step.stations[name], step.now)
         for name, tracker in self._trackers.items():
             if name not in step.due:
                 continue

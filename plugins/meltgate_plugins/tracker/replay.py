@@ -54,7 +54,8 @@ def replay(
         if tracker := trackers.get(reading.station):
             for event in shop.apply(scan)[0]:
                 if not isinstance(event, Framed | Reset):
-                    trackers[event.stay.station].follow(event, shop.now)
+                    name = event.stay.station
+                    trackers[name].follow(event, shop.stations[name], shop.now)
                     probed = event.stay if isinstance(event, Probed) else probed
         if reading.signal not in TEMPERATURE_PROBES:
             continue

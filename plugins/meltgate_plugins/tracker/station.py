@@ -52,10 +52,12 @@ class StationTracker:
         self._probed: dict[str, Track] = {}
         """Tracks whose outcome has to be looked at again."""
 
-    def follow(self, event: Arrived | Changed | Probed | Departed, now: float) -> None:
+    def follow(
+        self, event: Arrived | Changed | Probed | Departed, station: Station, now: float
+    ) -> None:
         stay, key = event.stay, event.stay.key
         if isinstance(event, Arrived):
-            self._open(stay, now if stay.joined else None)
+            self._open(stay, station, now if stay.joined else None)
         elif isinstance(event, Departed):
             self._gone.append(key)
             if len(self._gone) > _KEPT_GONE:
@@ -73,11 +75,11 @@ class StationTracker:
         for stay in station.stays.values():
             track = self.tracks.get(stay.key)
             if track is None:
-                track = self._open(stay, now)
+                track = self._open(stay, station, now)
                 for reading in stay.values.values():
                     _record(track, stay, reading, now)
                 for probe in stay.probes:
-                    self.follow(Probed(stay, probe), now)
+                    self.follow(Probed(stay, probe), station, now)
             if stay.gap_ended is not None:
                 track.lose_sight(stay.gap_ended)
 
@@ -111,10 +113,13 @@ class StationTracker:
         if replaced:
             self._renew_backdrops()
 
-    def _open(self, stay: Stay, unseen_until: float | None) -> Track:
+    def _open(self, stay: Stay, station: Station, unseen_until: float | None) -> Track:
         self._review()
         backdrop = Backdrop.after(self._outcomes.values(), stay.began)
         track = self.tracks[stay.key] = Track(History(Course(stay.began), backdrop), self.model)
+        for earlier in station.gone:
+            if earlier.heat == stay.heat:
+                track.history.brought = {s: n for s in earlier.values if (n := earlier.number(s))}
         if unseen_until is not None:
             track.lose_sight(unseen_until)
         return track
@@ -156,7 +161,12 @@ def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
         totals = track.model.fit.ledger.totals
         if signal == ARC_ON or (total and (totals is None or signal in totals)):
             track.lose_sight(now)
-    elif total and value and stay.joined and signal not in history.course.totals:
-        # How much of it was there before we looked is unknown.
-        track.lose_sight(reading.time)
+    if total:
+        if value < history.brought.get(signal, 0.0):
+            del history.brought[signal]
+        inherited = stay.joined or signal in history.brought
+        if inherited and value and signal not in history.course.totals:
+            # How much of this first value is new can't be told for sure.
+            track.lose_sight(reading.time)
+        value -= history.brought.get(signal, 0.0)
     track.record(reading, value)

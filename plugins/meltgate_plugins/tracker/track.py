@@ -12,12 +12,15 @@ from meltgate.api import GOOD, Cause, Probe, Reading, Role, Verdict, uncertain, 
 from meltgate_plugins.tracker.backdrop import Backdrop, Outcome
 from meltgate_plugins.tracker.belief import LIQUID_C, Belief
 from meltgate_plugins.tracker.course import ARC_ON, Course
-from meltgate_plugins.tracker.features import Anchor, Moment, our_row, paper_row
+from meltgate_plugins.tracker.features import Anchor, Moment, clip, our_row, paper_row
 from meltgate_plugins.tracker.ledger import CONDITIONS
 from meltgate_plugins.tracker.model import Doubts, Model
 
 _BLIND_VARIANCE = 15.0**2
 """For what may have been done while we were not looking."""
+_UNPROBED_CHANGE_K = 25.0
+_FALSE_DIP_K = 50.0
+"""A smaller fall, however unlikely, proves real about as often as not."""
 _BIAS_CLIP_K = 8.0
 _INSTANT_S = 1e-3
 
@@ -55,6 +58,8 @@ class History:
     dips: list[Dip] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     """The signals that are Bad at present."""
+    brought: dict[str, float] = field(default_factory=dict)
+    """The totals of this heat's last stay here, from which the plant may be counting on."""
 
 
 class Track:
@@ -120,9 +125,7 @@ class Track:
         later = [(dip, f) for dip, f in self.scored() if f.anchor.probes and not f.blind]
         if not later:
             return None
-        errors_k = [
-            max(-_BIAS_CLIP_K, min(d.value_c - f.balance_c, _BIAS_CLIP_K)) for d, f in later
-        ]
+        errors_k = [clip(dip.value_c - f.balance_c, _BIAS_CLIP_K) for dip, f in later]
         missed = sum([abs(dip.value_c - f.value_c) > f.half_width_k for dip, f in later])
         last = self._weighed[-1][1]
         probed = last.moment.entry.time
@@ -147,7 +150,11 @@ class Track:
         then, now = anchor.moment.entry, moment.entry
         blind = course.blind_between(then.time, time)
         gained = fit.noise.gained(then, now) + blind * _BLIND_VARIANCE
-        belief = Belief(anchor.belief.level_c, anchor.belief.variance + gained)
+        level_c = anchor.belief.level_c
+        if not anchor.probes:
+            # A heat that is heated long before its first probe probably came cold.
+            level_c += clip(now.change_k, _UNPROBED_CHANGE_K) - now.change_k
+        belief = Belief(level_c, anchor.belief.variance + gained)
         value_c, row = belief.level_c + now.change_k, []
         if anchor.probes and fit.ledger.totals is not None:
             row = self._row(anchor, moment)
@@ -181,8 +188,8 @@ class Track:
         if abs(surprise_k) > noise.gate_k(forecast.belief):
             odd = f"the probe of {dip.value_c:.0f} °C is {surprise_k:+.0f} K off: take another"
             doubt = uncertain(Cause.IMPLAUSIBLE, odd)
-            # A probe that stops in the slag or breaks reads low; little makes one read high.
-            if surprise_k < 0 and not before.refused:
+            # A probe that stops in the slag or breaks reads far too low, and never as far too high.
+            if surprise_k < -_FALSE_DIP_K and not before.refused:
                 return before._replace(verdict=doubt, refused=True)
         level_c = dip.value_c - entry.change_k
         return Anchor(

@@ -1,7 +1,7 @@
 """From an event log to a tracker bundle."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,7 +13,7 @@ from meltgate.learning.tflite import Quantisation, export
 from meltgate.tables import EventLog, TableOptions, format_time
 from meltgate_plugins.tracker.course import ARC_ON, Course
 from meltgate_plugins.tracker.fit_interval import fit_doubt_weights
-from meltgate_plugins.tracker.fit_network import fit_ours, fit_paper
+from meltgate_plugins.tracker.fit_network import Lessons, fit_ours, fit_paper
 from meltgate_plugins.tracker.fit_physics import fit_filter, fit_ledger
 from meltgate_plugins.tracker.ledger import CONDITIONS
 from meltgate_plugins.tracker.model import KIND, NETWORK, PROBE, TARGET, Fit, Model
@@ -22,6 +22,8 @@ from meltgate_plugins.tracker.scoring import Trial
 from meltgate_plugins.tracker.track import History, Track
 
 FEWEST_HEATS = 20
+_REDIP_S = 90.0
+_MOST_BETWEEN = 800
 _WATCHED_IN_STAYS = 30
 _REQUIRED_IN_SHARE = 0.1
 
@@ -78,9 +80,10 @@ def _fit(log: EventLog, histories: Sequence[History], recipe: Recipe) -> Bundle:
     anchored = np.array([forecast.anchor.probes > 0 for forecast in forecasts])
     rows = np.array([forecast.row for forecast in forecasts if forecast.anchor.probes])
     if paper:
-        fitted = fit_paper(rows, probes_c[anchored], heats[anchored], recipe.stage, rng)
+        fitted = fit_paper(Lessons(rows, probes_c[anchored], heats[anchored]), recipe.stage, rng)
     else:
-        fitted = fit_ours(rows, -errors_k[anchored], heats[anchored], rng)
+        lessons = Lessons(rows, -errors_k[anchored], heats[anchored])
+        fitted = fit_ours(lessons, _between_probes(tracks, order, rng), rng)
     errors_k[anchored] = fitted.errors_k
 
     guess_c = float(np.median(probes_c[anchored]))
@@ -106,6 +109,29 @@ def _fit(log: EventLog, histories: Sequence[History], recipe: Recipe) -> Bundle:
         details={"fit": fit.as_details()},
     )
     return Bundle.of(card, {NETWORK: content})
+
+
+def _between_probes(
+    tracks: Sequence[tuple[str, Track]], order: Mapping[str, int], rng: np.random.Generator
+) -> Lessons | None:
+    """Moments in the waits for a probe, each with its share of what the balance then missed.
+
+    The tag is served all the time, but probes come at set points of the work. With these alone
+    the network would be free to say anything in between.
+    """
+    waits = [
+        (order[heat], track, since, dip.time, dip.value_c - forecast.balance_c)
+        for heat, track in tracks
+        for dip, forecast in track.scored()
+        if forecast.anchor.probes
+        if (since := forecast.anchor.moment.entry.time) < dip.time - _REDIP_S
+    ]
+    found = []
+    for place in rng.permutation(len(waits))[:_MOST_BETWEEN]:
+        heat, track, since, until, missed_k = waits[place]
+        row = track.forecast(rng.uniform(since, until)).row
+        found.append((row, missed_k * 60 * row[0] / (until - since), heat))
+    return Lessons(*map(np.array, zip(*found, strict=True))) if found else None
 
 
 def _fit_without_network(histories: Sequence[History], stage: Stage) -> Fit:
