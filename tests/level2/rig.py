@@ -45,10 +45,11 @@ class Listener:
 
     async def __aexit__(self, failed, *_):
         self._task.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await self._task
+        await asyncio.wait([self._task])
         if failed:
             print(*self.faults[-3:], *self.readings()[-12:], sep="\n")
+        elif not self._task.cancelled():
+            self._task.result()
 
     async def _listen(self):
         while True:

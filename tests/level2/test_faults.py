@@ -4,7 +4,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from asyncua import ua
+from asyncua import Client, ua
 from asyncua.server.internal_subscription import InternalSubscription
 
 from level2.plc import Plc
@@ -127,7 +127,7 @@ async def test_renumbered_namespaces_never_put_another_tag_in_our_place(plc, ser
         await other.write(energy_kwh=-3.0, lime_kg=-4.0)
         await heard.shows("lime_kg", 4)
     assert (heard.values("energy_kwh"), heard.values("lime_kg")) == ([1, 3], [2, 4])
-    assert f"write nsu={plc.uri}" in caplog.text
+    assert f"write 'nsu={plc.uri}'" in caplog.text
 
 
 async def test_2000_tags_are_read_from_a_server_that_takes_300_a_call(plc, server, monkeypatch):
@@ -208,6 +208,23 @@ async def test_following_the_source_a_tick_comes_first_and_stamps_pass_through(p
     [first], [heat] = heard.scans[:2]
     assert (first.signal, heat.time) == (CLOCK, pytest.approx(at, abs=1e-5))
     assert heard.shop.now > first.time > at + 49
+
+
+async def test_the_channel_is_renewed_before_it_expires(plc, monkeypatch):
+    renewals, open_channel = [], Client.open_secure_channel
+
+    async def short_lived(client, renew=False):
+        client.secure_channel_timeout = 200
+        await open_channel(client, renew)
+        renewals.append(renew)
+
+    monkeypatch.setattr(Client, "open_secure_channel", short_lived)
+    await plc.write(heat="1")
+    async with Listener(source_for(plc.settings(heat={}))) as heard:
+        await until(lambda: sum(renewals) >= 2)
+        await plc.write(heat="2")
+        await heard.shows("heat", "2")
+    assert heard.faults == []
 
 
 async def test_closing_the_source_frees_its_session_on_the_server(plc, server):

@@ -17,7 +17,7 @@ from meltgate_plugins.simulator.playback import of_events, of_plant, of_table, p
 TABLE = """heat,grade,steel_t,start_temperature_c,energy_kwh,furnace crew,end_temperature_c
 0,S355,120,1550,4000,A,1590
 B-7,S355,120,1550,,A,1590
-B-7,S235,118.5,1561,0,,
+B-7,С255,118.5,1561,0,,
 """
 
 
@@ -84,7 +84,7 @@ async def test_a_table_can_be_stepped_and_survives_a_restart_of_the_server(table
     rows = [summarise(event.stay) for event in heard.events if isinstance(event, Departed)]
     assert rows[1:] == [
         inputs | {"end_temperature_c": 1590},
-        {"grade": "S235", "steel_t": 118.5, "start_temperature_c": 1561, "energy_kwh": 0},
+        {"grade": "С255", "steel_t": 118.5, "start_temperature_c": 1561, "energy_kwh": 0},
     ]
 
 

@@ -113,6 +113,7 @@ async def test_queued_plc_scans_come_whole_apart_and_in_order(plc):
     ("station", "signal", "tag", "complaint"),
     [
         ("LF1", "heat", "LF1.Heat", "is no NodeId"),
+        ("LF1", "heat", "ns=2;i=-1", "is no NodeId"),
         ("LF9", "heat", "i=1", r"add \[stations.LF9\]"),
         ("LF1", "energy_kwh", {"node": "i=1", "trigger": "i=2"}, "trigger is only for"),
         ("LF1", "energy_kwh", {"node": "i=1", "scale": 0}, "must not be 0"),

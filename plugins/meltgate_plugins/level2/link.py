@@ -34,10 +34,12 @@ _POLICIES: tuple[Any, ...] = (
     security_policies.SecurityPolicyAes128Sha256RsaOaep,
 )
 _TRUST_US = "have the server trust the gateway's certificate"
+_ENCRYPT = "if the server takes only encrypted links, set server_certificate"
 _CHECK_LOGIN = "check the user and password"
 _CURES = {
     "BadSecurityChecksFailed": _TRUST_US,
     "BadCertificateUntrusted": _TRUST_US,
+    "BadSecurityPolicyRejected": _ENCRYPT,
     "BadUserAccessDenied": _CHECK_LOGIN,
     "BadIdentityTokenRejected": _CHECK_LOGIN,
     "BadIdentityTokenInvalid": _CHECK_LOGIN,
@@ -156,7 +158,11 @@ async def _open_channel(client: Client, timeout_s: float) -> None:
     async with asyncio.timeout(timeout_s * 2 / 3):
         await client.connect_socket()
         await client.send_hello()
-    await client.open_secure_channel()
+    try:
+        await client.open_secure_channel()
+    except AssertionError:  # What asyncua makes of a refusal that is sent as a ServiceFault.
+        cure = _TRUST_US if client.security_policy.host_certificate else _ENCRYPT
+        raise LinkError(f"the channel was refused: {cure}") from None
 
 
 async def _hang_up(client: Client) -> None:
@@ -222,5 +228,5 @@ async def _explained(url: str) -> AsyncIterator[None]:
     except (OSError, ua.UaError) as error:
         fault = str(error) or type(error).__name__
         if fault.startswith("No matching endpoints"):
-            fault = "the server takes only encrypted links: set server_certificate"
+            fault = f"no endpoint matches: {_ENCRYPT}"
         raise LinkError(f"{url}: {fault}") from None

@@ -1,6 +1,8 @@
 """The `[sources.level2]` table."""
 
 import ipaddress
+import re
+import struct
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -9,11 +11,13 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr, field_validat
 
 from meltgate.api import Kind, Phase, Section, SettingsPath
 
+_ADDRESS = r"([\w.-]+|\[.+\])(:[1-9]\d*)?"
+
 
 def _node_id(text: str) -> str:
     try:
-        ua.NodeId.from_string(text)
-    except ua.UaError:
+        ua.NodeId.from_string(text).to_binary()
+    except (ua.UaError, struct.error):
         raise ValueError(
             f"{text!r} is no NodeId: write it like nsu=urn:plant;s=LF1.Energy or ns=3;i=1001"
         ) from None
@@ -86,7 +90,7 @@ class Connection(Section):
         if "@" in url:
             raise ValueError("give the user and password as settings, not in the url")
         parts = urlsplit(url)
-        if parts.scheme != "opc.tcp" or not parts.hostname:
+        if parts.scheme != "opc.tcp" or not re.fullmatch(_ADDRESS, parts.netloc):
             raise ValueError("write the url like opc.tcp://host:4840")
         return url if parts.port else parts._replace(netloc=f"{parts.netloc}:4840").geturl()
 

@@ -135,8 +135,9 @@ class Level2Source(Source):
             if uri in namespaces and namespaces.index(uri) != index:
                 _log.warning(
                     "Level-2 has renumbered ns=%d. Before the gateway next starts, "
-                    "write nsu=%s in its place, or other tags may be read",
-                    *(index, uri),
+                    "write %r in its place, or other tags may be read",
+                    index,
+                    f"nsu={uri}",
                 )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -66,9 +67,9 @@ class Subscription:
         """The next changes, or none if the server only shows life. Refused tags come as Bad."""
         items: list[ua.MonitoredItemNotification] = []
         while True:
-            result = await self._publish()
-            items += self._unpack(result.NotificationMessage)
-            if not result.MoreNotifications:
+            response = await self._publish()
+            items += self._unpack(response.Parameters.NotificationMessage)
+            if not response.Parameters.MoreNotifications:
                 break
         if self._retrying.done():
             self._retrying.result()
@@ -86,7 +87,7 @@ class Subscription:
             if status == _UNKNOWN and handle in self._items:
                 self._vanished.append(self._items.pop(handle))
             changes.append((self._watches[handle], value))
-        return Message(result.NotificationMessage.PublishTime.timestamp(), changes, overflowed)
+        return Message(_sent(response), changes, overflowed)
 
     async def _publish(self) -> Any:
         # With a second request waiting there, a change need not wait for our next round trip.
@@ -98,7 +99,7 @@ class Subscription:
         for _ in range(_PARTS):
             await asyncio.wait([self._requests[0]], timeout=self._settings.timeout_s / _PARTS)
             if self._requests[0].done():
-                return self._requests.popleft().result().Parameters
+                return self._requests.popleft().result()
         raise TimeoutError
 
     def _unpack(self, message: Any) -> list[ua.MonitoredItemNotification]:
@@ -197,3 +198,9 @@ class Subscription:
             self._refusals[handle] = status
             refusal = ua.DataValue(StatusCode=ua.StatusCode(status))
             self._news.append((self._watches[handle], refusal))
+
+
+def _sent(response: Any) -> float:
+    """node-opcua, for one, leaves the message's own time null."""
+    stamps = response.Parameters.NotificationMessage.PublishTime, response.ResponseHeader.Timestamp
+    return next((stamp.timestamp() for stamp in stamps if stamp.year > 1601), time.time())
