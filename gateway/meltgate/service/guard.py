@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 _REST_FACTOR = 3
 """After a slow call a predictor rests this many times as long, so that the others keep up."""
-_VALUE_TYPES: dict[Shape, type | tuple[type, ...]] = {
+VALUE_TYPES: dict[Shape, type | tuple[type, ...]] = {
     Shape.ESTIMATE: (float, int),
     Shape.NUMBER: (float, int),
     Shape.COUNT: int,
@@ -52,7 +52,7 @@ class Guard(Predictor):
         self.fault = ""
         self.busy_since: float | None = None
         self.seen: Sequence[Event] = ()
-        self._types = {output.tag: _VALUE_TYPES[output.shape] for output in inner.outputs}
+        self._types = {output.tag: VALUE_TYPES[output.shape] for output in inner.outputs}
         self._lifetimes = {output.tag: output.lifetime_s for output in inner.outputs}
         self._expires: dict[str, float] = {}
         self._lock = threading.Lock()
