@@ -70,6 +70,11 @@ def test_heats_timed_in_seconds_of_the_blow_are_laid_end_to_end(saved):
     assert second.times[0] > first.times[-1]
 
 
+def test_wavelengths_are_read_however_they_are_spelt(saved):
+    text = "heat;5,0025E+02;589,5 nm;7.6649e+02;800\n1;1;2;3;4\n"
+    assert next(read_blows(saved(text))).wavelengths_nm.tolist() == [500.25, 589.5, 766.49, 800]
+
+
 def test_clipped_frame_is_flagged_as_saturated(saved):
     header = ",".join(map(str, range(500, 508)))
     text = f"heat,{header}\n1,{'65535,' * 6}900,800\n1,65535,{'900,' * 6}800\n"
@@ -83,6 +88,8 @@ def test_clipped_frame_is_flagged_as_saturated(saved):
         (TABLE + "A1,2026-03-01T11:00:00,1,2,3,4,,\n", "line 6: heat A1 comes again"),
         (TABLE.replace("A1,2026-03-01T10:00:01", ",2026-03-01T10:00:01"), "line 3: the heat"),
         ("heat,f_1,f_2,f_3\n1,4,5,6\n", "f_1 to f_2048 are needed"),
+        ("heat,grade,500,500,501\n1,A,4,5,6\n", "500_2 repeats another"),
+        ("heat,0,1,2\n1,4,5,6\n", "no wavelength from 100"),
         ("heat,scrap_kg\n1,40000\n", "holds no spectra"),
         (SPECTRUM.replace("\t-2,5", ""), "line 5: expected 2 numbers"),
         (SPECTRUM.replace("-2,5", "n/a"), "line 5: 'n/a' is not a number"),

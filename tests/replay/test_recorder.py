@@ -108,6 +108,7 @@ def test_file_cut_at_any_byte_gives_its_whole_frames(converter):
     whole, found = path.read_bytes(), []
     for size in range(len(whole) + 1):
         for zeros in (b"", bytes(64)):
+            path.unlink()
             path.write_bytes(whole[:size] + zeros)
             blow = recording.read_recording(path)
             found.append(len(blow.times) if blow else 0)

@@ -115,6 +115,13 @@ def test_search_does_not_disturb_a_unit_that_is_in_use(rig, connect):
     assert other.state["resets"] == 0
 
 
+def test_search_does_not_reset_a_free_unit_that_another_driver_may_be_opening(rig, connect):
+    other = Rig.create(rig.path.parent, "USB4B00001")
+    connect(rig)
+    gc.collect()
+    assert other.state["resets"] == 0
+
+
 def test_unknown_serial_number_lists_those_found(rig, connect):
     with pytest.raises(SpectrometerFault, match=r"USB4X\. Found: USB4B00002"):
         connect(rig, "USB4X")

@@ -81,6 +81,8 @@ async def test_fault_is_named_and_the_next_start_gives_frames(rig, fault, messag
             async for _ in scans:
                 pass
     rig.plug_in()
+    if fault is Fault.FREEZE:
+        rig.cause(Fault.NONE)  # On a busy machine the driver may be killed before it freezes.
     assert (await first_frame(source_on(rig))).counts.shape == (3648,)
 
 

@@ -1,6 +1,7 @@
 """Frames from a table: a row for each frame and a column for each wavelength."""
 
 import itertools
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,8 +21,10 @@ from meltgate_plugins.replay.blow import (
 )
 from meltgate_plugins.replay.unrecorded import BETWEEN_HEATS_S, bare_blow
 
-_WAVELENGTH = re.compile(r"(\d{3,4})(?:[._](\d+))?(?:_?nm)?")
+_log = logging.getLogger(__name__)
+_WAVELENGTH = re.compile(r"(\d+)(?:[._](\d+))?(?:e_?0*(\d))?(?:_?nm)?")
 _CHANNEL = re.compile(r"f_?(\d+)")
+_OPTICAL_NM = (100, 3000)
 _PAPER_PERIOD_S = 0.5
 _LONGEST_HEAT_S = 20_000
 """Times below this count the seconds of a heat. No date, in any spelling, is so small a number."""
@@ -68,9 +71,7 @@ def _require(table: Table, holds: ArrayLike, complaint: str) -> None:
 
 
 def _spectrum_columns(table: Table) -> tuple[Series, list[str]]:
-    by_nm = {
-        n: float(f"{m[1]}.{m[2] or 0}") for n in table.names if (m := _WAVELENGTH.fullmatch(n))
-    }
+    by_nm = {name: _wavelength_nm(table, name) for name in table.names if name[0].isdigit()}
     channels = {n: int(m[1]) for n in table.names if (m := _CHANNEL.fullmatch(n))}
     if channels and sorted(channels.values()) != list(range(1, len(PAPER_GRID_NM) + 1)):
         raise UserError(
@@ -87,9 +88,21 @@ def _spectrum_columns(table: Table) -> tuple[Series, list[str]]:
     return np.array([found[name] for name in names]), names
 
 
+def _wavelength_nm(table: Table, name: str) -> float:
+    number = _WAVELENGTH.fullmatch(name)
+    nm = float(f"{number[1]}.{number[2] or 0}e{number[3] or 0}") if number else 0.0
+    if table.column(name).repeats or not _OPTICAL_NM[0] <= nm <= _OPTICAL_NM[1]:
+        raise UserError(
+            f"{table.path}: the column {name} repeats another, or is no wavelength from "
+            f"{_OPTICAL_NM[0]} to {_OPTICAL_NM[1]} nm. Head it with its own nm, or --drop it"
+        )
+    return nm
+
+
 def _times(table: Table) -> tuple[Series, bool]:
     """Each row's time, and whether these are dates or only count seconds."""
     if "time" not in table:
+        _log.warning("%s has no column time: frames are taken as 0.5 s apart", table.path)
         return np.arange(len(table), dtype=np.float64) * _PAPER_PERIOD_S, False
     times = table.times("time")
     _require(table, np.isfinite(times), "the time is missing. Fill it in")
