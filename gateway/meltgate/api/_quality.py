@@ -19,27 +19,49 @@ class Cause(IntEnum):
     """Why a value is not Good. PLCs read these as `.ReasonCode`, so a number never changes."""
 
     NONE = 0
+    """The value is Good."""
     STARTING = 1
+    """The gateway, or a figure over several heats, has too little to go on yet."""
     NO_HEAT = 2
+    """No heat is there, or the one that the value was about has gone."""
     NO_MODEL = 3
+    """No model is configured for this tag, or its bundle could not be loaded."""
     STALE_INPUT = 4
+    """An input has stopped coming: its source is lost, or the PLC's heartbeat has stopped."""
     BAD_INPUT = 5
+    """An input is Bad or Uncertain at its source, or makes no sense."""
     MISSING_INPUT = 6
+    """An input that is needed is not wired, or has not come for this heat."""
     JOINED_MIDWAY = 7
+    """Part of the heat's stay was not seen."""
     OUTSIDE_TRAINING = 8
+    """An input lies far outside what the model was trained on."""
     NO_SKILL = 9
+    """At this point of the stage, the model scored no better than guessing."""
     DRIFT = 10
+    """The model's recent errors are larger than they should be."""
     WIDE_INTERVAL = 11
+    """The interval is wider than allowed."""
     SIMULATED_MODEL = 12
+    """The model was trained on simulated heats."""
     UNFITTED_MODEL = 13
+    """The heat balance has textbook coefficients, not this plant's."""
     NO_AIM = 14
+    """There is no aim to steer to."""
     NOT_ENABLED = 15
+    """No engineer has enabled this advice yet."""
     UNREACHABLE = 16
+    """The target cannot be met within the limits."""
     NO_FLAME = 17
+    """The flame cannot be read."""
     WRONG_PHASE = 18
+    """The value has no meaning in this phase."""
     IMPLAUSIBLE = 19
+    """The result is no number, or lies outside the tag's range."""
     EXPIRED = 20
+    """The value was not renewed in time, or the gateway has stopped."""
     PLUGIN_FAULT = 21
+    """The predictor failed or was too slow."""
 
 
 class Verdict(NamedTuple):
