@@ -116,11 +116,6 @@ def read_recording(path: Path) -> Blow | None:
     )
 
 
-def read_header(path: Path) -> Header | None:
-    """None if the file was torn before its header was whole."""
-    return _header(path, read_records(path))
-
-
 def write_recording(folder: Path, blow: Blow) -> Path:
     """Store a whole blow at once. Its labels are kept only as the probes among its readings."""
     header = Header(blow.station, blow.heat, blow.readings[0].at, blow.joined, blow.simulated)
@@ -138,6 +133,7 @@ def recordings_in(path: Path) -> list[Path]:
 
 
 def _header(path: Path, records: Iterator[Record]) -> Header | None:
+    """None if the file was torn before its header was whole."""
     record = next(records, None)
     if record is None:
         return None

@@ -39,7 +39,9 @@ def read_records(path: Path) -> Iterator[Record]:
             kind, length, crc = _HEAD.unpack_from(head)
             if _CHECK.unpack_from(head, _HEAD.size)[0] == zlib.crc32(head[: _HEAD.size]):
                 payload = file.read(length)
-                if len(payload) == length and zlib.crc32(payload) == crc:
+                if len(payload) < length:
+                    return  # It is torn, or is being written at this moment.
+                if zlib.crc32(payload) == crc:
                     yield Record(kind, payload)
                     continue
             position = file.tell()

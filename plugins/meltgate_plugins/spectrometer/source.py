@@ -62,6 +62,8 @@ class SpectrometerSource(Source):
                 f"no converter: name one of {', '.join(converters) or 'the bof stations'}"
             )
         self._settings = settings
+        self.watches = settings.station
+        """The converter whose frames it gives. Two instruments' frames must not be mixed."""
         self.dropped_frames = 0
         """Frames that newer ones replaced because the gateway was not ready for them."""
 
