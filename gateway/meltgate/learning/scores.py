@@ -53,9 +53,9 @@ def hits(errors: Array, band: float) -> NDArray[np.bool_]:
 
 
 def beats(measured: ArrayLike, predicted: ArrayLike, guessed: ArrayLike) -> bool:
-    """Whether the predictions are nearer than the guesses by more than luck would make them.
+    """Whether the predictions are nearer than the guesses by enough to matter, and not by luck.
 
-    The mean gain must be two standard errors, and 2% of the guesses' error, above nothing.
+    The mean gain must be more than 5% of the guesses' error, and more than two standard errors.
     """
     truth = np.asarray(measured, dtype=float)
     missed = np.abs(np.asarray(guessed) - truth)
@@ -64,7 +64,7 @@ def beats(measured: ArrayLike, predicted: ArrayLike, guessed: ArrayLike) -> bool
     if scored.sum() < 2:
         return False
     luck = 2 * gains[scored].std(ddof=1) / np.sqrt(scored.sum())
-    return bool(gains[scored].mean() > max(luck, 0.02 * missed[scored].mean()))
+    return bool(gains[scored].mean() > max(luck, 0.05 * missed[scored].mean()))
 
 
 class Impact(NamedTuple):

@@ -1,8 +1,8 @@
 """The online correction: a Kalman filter on what the network has lately missed.
 
-Its state is a bias that fades in a heat or two, one that fades in days, a slope for the forecast
-and for each input, and an offset for each grade. Each fades back to nothing unless results keep
-it up. The states are taken as independent, which costs no accuracy and keeps a step linear.
+Its state is a bias that fades in a heat or two, one that fades in days, a slope for each input,
+and an offset for each grade. Each fades back to nothing unless results keep it up. The states are
+taken as independent, so that a heat costs a few vector operations and no matrix.
 """
 
 import math
@@ -29,20 +29,16 @@ class Belief(NamedTuple):
 
 
 def correct(
-    calibration: Calibration,
-    final: tuple[Features, Array],
-    shown: tuple[Features, Array],
-    belief: Belief,
+    calibration: Calibration, features: Features, network: Array, shown: Features, belief: Belief
 ) -> tuple[Array, Belief]:
     """What to add to the network's output for each heat, from the heats before it alone.
 
-    `final` and `shown` are features with the network's outputs for them. The filter learns from
-    the first, and gives a row of corrections for each.
+    The filter learns from the final `features`. It gives one row of corrections for those, and
+    one for the heats as they are `shown`, perhaps before their inputs are final.
     """
-    features, network = final
     if not calibration.agility:
         return np.zeros((2, len(network))), belief
-    terms, prior, kept = _terms(features, network)
+    terms, prior, kept = _terms(features)
     prior *= calibration.agility
     kept_squared = kept**2
     renewed = prior * (1 - kept_squared)
@@ -62,19 +58,18 @@ def correct(
         means *= kept
         variances *= kept_squared
         variances += renewed
-    corrections = [(held * each).sum(axis=1) for each in (terms, _terms(*shown)[0])]
+    corrections = [(held * each).sum(axis=1) for each in (terms, _terms(shown)[0])]
     bounded = np.clip(corrections, -BOUND, BOUND) * calibration.noise
     return bounded, Belief(means.tolist(), variances.tolist())
 
 
-def _terms(features: Features, network: Array) -> tuple[Array, Array, Array]:
+def _terms(features: Features) -> tuple[Array, Array, Array]:
     """What each state multiplies, its variance when nothing is known, and the share kept a heat."""
-    one = np.ones((len(network), 1))
+    one = np.ones((len(features.rows), 1))
     states: list[tuple[Array, float, float]] = [
         (one, 0.1, 1.5),
         (one, 0.05, 60),
-        (network[:, None], 0.03, 200),
-        (features.numbers, 0.003, 200),
+        (features.numbers, 0.002, 200),
         (features.groups, 0.08, 300),
     ]
     columns, variances, memories_heats = zip(*states, strict=True)

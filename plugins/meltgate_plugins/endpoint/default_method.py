@@ -22,6 +22,8 @@ AGILITIES = (0.3, 1.0, 3.0)
 _MEMBERS, _TRIAL_MEMBERS, _HIDDEN = 8, 2, 8
 _COMMON_FROM_HEATS, _MOST_COMMON = 5, 40
 _SHRINKAGE_HEATS = 8
+_MARGIN = 0.2
+"""How far past its usual range, as a share of that range, an input is followed before clipping."""
 
 
 def choose(task: Task, folds: Sequence[tuple[Heats, Heats]]) -> Settings:
@@ -32,13 +34,13 @@ def choose(task: Task, folds: Sequence[tuple[Heats, Heats]]) -> Settings:
 
     @cache
     def error(step: int, agility: float = 1.0) -> float:
-        misses = []
+        missed = 0.0
         for (calibration, network), (_, later) in zip(fits(step), folds, strict=True):
             trial = Fit(calibration.model_copy(update={"agility": agility}), network)
             made, _ = trial.forecaster.run(later)
-            missed = np.abs(made.value - later.measured[task.quantity.name])
-            misses.append(missed[np.isfinite(made.errors)])
-        return float(np.concatenate(misses).sum())
+            # For carbon these are ratios, so that a few high-carbon heats do not make the choice.
+            missed += np.nansum(np.abs(made.errors)) * calibration.encoding.target.spread
+        return float(missed)
 
     # The error has one valley along the penalty, so walking downhill spares most of the fits.
     step = PENALTIES.index(25.0)
@@ -59,7 +61,13 @@ def fit(task: Task, heats: Heats, settings: Settings) -> Fit:
         network = mean_of(
             [
                 fit_robust(
-                    rows * emphasis, results, hidden=_HIDDEN, decay=decay, rng=rng, iterations=120
+                    rows * emphasis,
+                    results,
+                    hidden=_HIDDEN,
+                    decay=decay,
+                    skip_decay=2 * decay,
+                    rng=rng,
+                    iterations=120,
                 )
                 for _ in range(members)
             ]
@@ -115,11 +123,8 @@ def _scale(name: str, values: Array) -> Scale:
     clipped = values.clip(low, high)
     # A rare addition has next to no deviation, and would shout down every other input when made.
     spread = max(clipped.std(), (high - low) / 12) or 1.0
-    margin = 0.0 if is_age(name) else MARGIN * (high - low)
+    margin = 0.0 if is_age(name) else _MARGIN * (high - low)
     return Scale(centre=clipped.mean(), spread=spread, low=low - margin, high=high + margin)
-
-
-MARGIN = 0.0
 
 
 def _label(texts: Labels, scaled: Array) -> Label:

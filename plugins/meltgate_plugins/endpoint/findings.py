@@ -105,7 +105,7 @@ def _account(assessment: Assessment) -> str:
         f"±{quantity.band:g} {quantity.error_unit}."
     ]
     if END not in assessment.skilled:
-        sentences.append("So it is no better than guessing, or not by more than luck could give.")
+        sentences.append("Any gain is under 5% or could be luck, so no forecast will be Good.")
     else:
         judged = "still better" if START in assessment.skilled else "no better"
         start = amount(scores[START]["mae"], unit)

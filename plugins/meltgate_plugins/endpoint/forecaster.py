@@ -77,9 +77,7 @@ class Forecaster:
         shown = features if seen is None else encode(encoding, seen, memory.past)
         raw = self.network(features.rows)[:, 0]
         shown_raw = raw if seen is None else self.network(shown.rows)[:, 0]
-        corrections, belief = correct(
-            self.calibration, (features, raw), (shown, shown_raw), memory.belief
-        )
+        corrections, belief = correct(self.calibration, features, raw, shown, memory.belief)
         doubt = self._doubt(heats, features)
         half = np.sqrt(interval.base**2 + doubt)
         missed = raw - features.results

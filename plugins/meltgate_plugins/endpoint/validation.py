@@ -6,6 +6,7 @@ once on the last quarter. The model that ships is then fitted to all of them.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from meltgate_plugins.endpoint.methods import Fit, Method, Task, split
 from meltgate_plugins.endpoint.quantities import Array
 
 _FITTED_SHARE = 0.75
+_GAPPY = 0.2
 _FOLD_SHARES = (0.5, 0.75)
 _TRIAL_HEATS = 6000
 """Settings are chosen, and the baseline fitted, on no more than this many of the latest heats."""
@@ -82,9 +84,12 @@ def train_target(
 
 
 def _baseline(task: Task, heats: Heats) -> Fit | None:
-    """With its published settings. A table with many gaps may leave it nothing to learn from."""
+    """With its published settings. It drops any heat with a gap, so it is spared gappy inputs."""
+    filled = {name: v for name, v in heats.numbers.items() if np.isnan(v).mean() < _GAPPY}
+    heats = replace(heats, numbers=filled)[-_TRIAL_HEATS:]
     with suppress(UserError):
-        return paper_method.fit(task, heats[-_TRIAL_HEATS:], paper_method.PUBLISHED[task.stage])
+        if filled:
+            return paper_method.fit(task, heats, paper_method.PUBLISHED[task.stage])
     return None
 
 

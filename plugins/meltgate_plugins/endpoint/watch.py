@@ -11,6 +11,8 @@ COVERAGE = 0.9
 _STEP = 0.08
 _STRETCHES = (0.6, 10.0)
 _SMOOTHING = 0.1
+_LOUDEST = 4.0
+"""An error counts for no more than this towards drift: it takes three to raise the flag."""
 _RAISED_AT, _LOWERED_AT = 1.0, 0.6
 _DRIFT_STRETCH = 2.5
 
@@ -31,7 +33,9 @@ def follow(errors: Array, raw_errors: Array, watch: Watch) -> tuple[Array, Mask,
     """
     stretch, offset, drifting = watch
     stretches, flags = [], []
-    for error, raw in zip(errors.tolist(), raw_errors.clip(-2.5, 2.5).tolist(), strict=True):
+    for error, raw in zip(
+        errors.tolist(), raw_errors.clip(-_LOUDEST, _LOUDEST).tolist(), strict=True
+    ):
         stretches.append(stretch)
         flags.append(drifting)
         if math.isnan(error):
