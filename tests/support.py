@@ -100,8 +100,11 @@ class GatewayProcess:
         await until(lambda: "READY=1" in self.notices or self.process.poll() is not None, 120)
         assert self.process.poll() is None, self.log
         if connect:
-            self.client = Client(self.url, timeout=30, watchdog_intervall=30)
-            await self.client.connect()
+            await self.connect()
+
+    async def connect(self):
+        self.client = Client(self.url, timeout=30, watchdog_intervall=30)
+        await self.client.connect()
 
     async def stop(self, kill=False):
         if self.client is not None:
@@ -165,3 +168,9 @@ def quality_of(data):
     return (
         "good" if data.StatusCode.is_good() else "bad" if data.StatusCode.is_bad() else "uncertain"
     )
+
+
+def patient(settings, **level2):
+    """The same settings with time-outs that a busy test machine does not trip."""
+    settings["sources"]["level2"] |= {"timeout_s": 60, "heartbeat_s": 60} | level2
+    return settings | {"deadline_s": 20, "stuck_s": 120}

@@ -1,6 +1,5 @@
 """The settings file: TOML, overridden by `MELTGATE_*` variables. Unknown keys are errors."""
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -59,7 +58,8 @@ class Settings(Section):
             for signal in table:
                 if signal not in _BY_GRADE:
                     raise ValueError(
-                        f"grades.{grade}.{signal} is no aim or chemistry: choose from {', '.join(_BY_GRADE)}"
+                        f"grades.{grade}.{signal} is no aim or chemistry: "
+                        f"choose from {', '.join(_BY_GRADE)}"
                     )
         return self
 
@@ -93,21 +93,17 @@ def validated(model: type[_Model], table: Any, where: str, folder: Path) -> _Mod
     try:
         return model.model_validate(table, context={"folder": folder})
     except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {_explained(fault['type'], fault['msg'])}".removeprefix(
-                ": "
-            )
-            for fault in error.errors()
-        ]
+        faults = (_explained(f["loc"], f["type"], f["msg"]) for f in error.errors())
         raise UserError(f"{where}: " + "; ".join(faults)) from None
 
 
-def _explained(kind: str, message: str) -> str:
+def _explained(place: tuple[int | str, ...], kind: str, message: str) -> str:
     if kind == "extra_forbidden":
-        return "no such setting; check its spelling and the table that it stands in"
-    if kind == "string_pattern_mismatch":
-        return f"{message} (letters, digits, _ and -, starting with a letter)"
-    return re.sub("^Value error, ", "", message)
+        message = "no such setting; check its spelling and the table that it stands in"
+    elif kind == "string_pattern_mismatch" and place[-1] == "[key]":
+        message = "a name is up to 32 letters, digits, _ and -, starting with a letter"
+    key = ".".join(str(part) for part in place if part != "[key]")
+    return f"{key}: " * bool(key) + message.removeprefix("Value error, ")
 
 
 def _override(tables: dict[str, Any], variables: dict[str, Any]) -> None:
