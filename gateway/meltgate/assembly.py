@@ -19,7 +19,8 @@ def build_sources(settings: Settings, site: Site) -> dict[str, Source]:
     }
     fed: dict[tuple[str, str], str] = {}
     for name, source in sources.items():
-        for station, signal, _ in source.feeds:
+        frames = [(source.watches, "frames")] if source.watches else []
+        for station, signal in (*(feed[:2] for feed in source.feeds), *frames):
             if station not in settings.stations:
                 raise UserError(f"sources.{name} feeds {station}: add a [stations.{station}] table")
             if signal != signal.lower():

@@ -48,6 +48,10 @@ class Source(Plugin):
     """Yields readings. The host retries, logs, and marks the feeds stale while it is lost."""
 
     feeds: Sequence[Feed]
+    watches: str | None = None
+    """The station whose frames it supplies."""
+    dropped_frames: int = 0
+    """How many frames it has let newer ones replace."""
     silence_s: float = 3.0
     """With no scan for this long, the source counts as lost. An empty scan shows life."""
     patience_s: float = 20.0

@@ -76,6 +76,10 @@ class Gateway:
         }
 
     @property
+    def dropped_frames(self) -> int:
+        return self.pump.dropped_frames + sum(s.dropped_frames for s in self.sources.values())
+
+    @property
     def engine_lag_s(self) -> float:
         return time.monotonic() - self.pump.progressed
 
@@ -145,7 +149,7 @@ class Gateway:
         healthy = working and all(link.up for link in self.links) and not any(faults.values())
         yield Estimate(health.HEARTBEAT, "", now, beats)
         yield Estimate(health.HEALTHY, "", now, healthy)
-        yield Estimate(health.DROPPED_FRAMES, "", now, self.pump.dropped_frames % 2**32)
+        yield Estimate(health.DROPPED_FRAMES, "", now, self.dropped_frames % 2**32)
         yield from health.alarm_estimates(faults, now)
 
     def _recover(self) -> None:
