@@ -187,8 +187,9 @@ async def test_a_wrong_or_stepping_clock_leaves_readings_on_plant_time(plc, tamp
 
     tamper(misdate)
     plc.ahead_s = -7200
-    began = await plc.write(time.time() + plc.ahead_s - 600, heat="1", energy_kwh=0.0, delay_min=0)
-    settings = plc.settings(heat={}, energy_kwh={}, delay_min={})
+    began = await plc.write(time.time() + plc.ahead_s - 600, heat="1", energy_kwh=0.0)
+    await plc.write(probe_temperature_c=0.0)
+    settings = plc.settings(heat={}, energy_kwh={}, probe_temperature_c={})
     settings |= {} if server_too else {"heartbeat": plc.node("beat")}
     async with plc.beating(), Listener(source_for(settings)) as heard:
         assert (await heard.shows("heat", "1")).time == pytest.approx(began + 7200, abs=60)
@@ -197,6 +198,9 @@ async def test_a_wrong_or_stepping_clock_leaves_readings_on_plant_time(plc, tamp
             reading = await heard.shows("energy_kwh", value)
             assert time.time() - 60 < reading.time <= time.time()
             assert heard.shop.stations["LF1"].stay.number("energy_kwh") == value
+            await heard.lives(2)
+            await plc.write(probe_temperature_c=1580 + value)
+            assert (await heard.shows("probe_temperature_c", 1580 + value)).verdict == GOOD
 
 
 async def test_following_the_source_a_tick_comes_first_and_stamps_pass_through(plc):

@@ -1,7 +1,10 @@
 """What a tag's value, type and status become."""
 
 import math
+import re
 import time
+import tomllib
+from pathlib import Path
 
 import pytest
 from asyncua import ua
@@ -126,3 +129,10 @@ async def test_queued_plc_scans_come_whole_apart_and_in_order(plc):
 async def test_tags_that_make_no_sense_are_refused(station, signal, tag, complaint):
     with pytest.raises((UserError, ValidationError), match=complaint):
         source_for({"url": "opc.tcp://127.0.0.1:1", "tags": {station: {signal: tag}}})
+
+
+async def test_the_manuals_settings_build_a_source():
+    page = (Path(__file__).parents[2] / "docs" / "level2.md").read_text()
+    tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
+    feeds = source_for(tables["sources"]["level2"]).feeds
+    assert {("LF1", "energy_kwh", "counter"), ("LF1", "probe_carbon_pct", "event")} < set(feeds)
