@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
-from meltgate_plugins.ladle.forecast import Outlook, Stop
+from meltgate_plugins.ladle.forecast import Outlook
+from meltgate_plugins.ladle.stops import Stop
 from meltgate_plugins.ladle.temperature import Temperature
 
 _NOT_ENABLED = uncertain(Cause.NOT_ENABLED, "no engineer has enabled advice yet")
@@ -85,10 +86,8 @@ def _counted_on_k(stop: Stop) -> float:
 
 
 def _reach_k(stops: Iterable[Stop]) -> tuple[float, float]:
-    reaches = [
-        lever.reach_k for stop in stops for s, lever in stop.levers.items() if s != "scrap_kg"
-    ]
-    return sum(min(k, 0.0) for k in reaches), sum(max(k, 0.0) for k in reaches)
+    reaches = [stop.reach_k for stop in stops]
+    return sum(least for least, _ in reaches), sum(most for _, most in reaches)
 
 
 def _within_reach(change_k: float, stops: Iterable[Stop], tolerance_k: float) -> Verdict:

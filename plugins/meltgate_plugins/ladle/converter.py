@@ -26,10 +26,8 @@ def end_by_balance(heat: Heat, visit: Visit) -> Temperature:
     if not (probes := visit.probes()):
         return _from_charge(heat, visit)
     if measured := standing_probe(heat, visit):
-        return _from_charge(heat, visit).probed(measured)
-    probe, c = probes[-1]
-    rise_k = balance.LATE_OXYGEN_K_PER_NM3_T * _oxygen_after(heat, visit, probe.serial)
-    return _cooled(heat, visit, probe, c).after(rise_k, 5**2 + (rise_k / 3) ** 2, _BLOWN_SINCE)
+        return _check_on(heat, visit, measured)
+    return _blown_on(heat, visit, *probes[-1])
 
 
 def standing_probe(heat: Heat, visit: Visit) -> Temperature | None:
@@ -82,6 +80,23 @@ def _from_charge(heat: Heat, visit: Visit) -> Temperature:
         verdict = worst(verdict, uncertain(Cause.JOINED_MIDWAY, f"heat {heat.id} was {why}"))
     spread_k = blow.fit.spread_k if stay.finished else blow.fit.steered_spread_k
     return Temperature(blow.change_k(balance.blow_terms(amounts)), spread_k**2, verdict)
+
+
+def _check_on(heat: Heat, visit: Visit, measured: Temperature) -> Temperature:
+    """A probe stands if the one before it or the forecast bears it out, or if there is neither."""
+    tracked = visit.notes.tracked
+    by_model = tracked.temperature if tracked and tracked.temperature.verdict.good else None
+    witnesses = [by_model or _from_charge(heat, visit)]
+    witnesses += [_blown_on(heat, visit, *earlier) for earlier in visit.probes()[-2:-1]]
+    witnesses = [witness for witness in witnesses if not witness.verdict.bad]
+    if witnesses and all(witness.contradicts(measured) for witness in witnesses):
+        return witnesses[0].probed(measured)
+    return measured
+
+
+def _blown_on(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:
+    rise_k = balance.LATE_OXYGEN_K_PER_NM3_T * _oxygen_after(heat, visit, probe.serial)
+    return _cooled(heat, visit, probe, c).after(rise_k, 8**2 + (rise_k / 3) ** 2, _BLOWN_SINCE)
 
 
 def _cooled(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:

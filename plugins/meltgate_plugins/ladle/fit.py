@@ -128,8 +128,11 @@ class Balance:
             if signal in LEVERS or not (signal in self.fit.usual or signal in planned):
                 continue
             if signal in TIMED and signal in self.fit.usual:
-                rate = self.usual(signal, steel_t) / self.fit.usual[MINUTES]
-                totals[signal] = given.get(signal, 0.0) + rate * minutes
+                so_far, usual = given.get(signal, 0.0), self.usual(signal, steel_t)
+                even = usual * minutes / self.fit.usual[MINUTES]
+                # Stirring is uneven, so what is left of a plan counts, as far as the time allows.
+                left = planned[signal] - so_far if signal in planned else even
+                totals[signal] = so_far + min(max(left, even / 3), 1.5 * even)
             elif signal.endswith("_kg"):
                 totals[signal] = self.expected(signal, given, planned, steel_t, share)
             elif signal in self.fit.usual:
@@ -139,11 +142,11 @@ class Balance:
     def expected(
         self, signal: str, given: Amounts, planned: Amounts, steel_t: float, share: float
     ) -> float:
-        """An addition's total. What is planned will come; what is only usual, ever less likely."""
+        """An addition's total. What is planned will come; a shortfall, ever less likely."""
         so_far = given.get(signal, 0.0)
-        if share and signal in planned:
-            return max(so_far, planned[signal])
-        return so_far + share * max(self.usual(signal, steel_t) - so_far, 0.0)
+        if share and not so_far and signal in planned:
+            return planned[signal]
+        return so_far + share * max(planned.get(signal, self.usual(signal, steel_t)) - so_far, 0.0)
 
     def through(self, amounts: Amounts, terms: Terms) -> Temperature:
         """The change from one probe to another, with every amount known."""

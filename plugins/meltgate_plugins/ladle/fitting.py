@@ -65,7 +65,14 @@ def _fit(passages: Sequence[Passage], table: Mapping[str, Coefficient]) -> Fit:
     names = list(table)
     quantities = np.array([[passage.terms[name] for name in names] for passage in passages])
     changes_k = np.array([passage.after_c - passage.before_c for passage in passages])
-    values, errors = _solve(quantities, changes_k, list(table.values()))
+    # Operators heat to make up for losses that they have probed. Over a whole stay that hides the
+    # heating's effect; from one probe to the next it does not.
+    steps = [s for p in passages for s in p.steps or [(p.terms, p.after_c - p.before_c)]]
+    values, errors = _solve(
+        np.array([[terms[name] for name in names] for terms, _ in steps]),
+        np.array([step_k for _, step_k in steps]),
+        list(table.values()),
+    )
 
     def spread_without(*unknown: str) -> float:
         known = np.where(np.isin(names, unknown), quantities.mean(axis=0), quantities)

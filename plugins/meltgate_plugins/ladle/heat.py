@@ -5,7 +5,22 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from meltgate.api import ELEMENTS, GOOD, Cause, Probe, Site, Stage, Verdict, bad, uncertain, worst
+from meltgate.api import (
+    ELEMENTS,
+    GOOD,
+    Arrived,
+    Cause,
+    Changed,
+    Departed,
+    Probe,
+    Probed,
+    Site,
+    Stage,
+    Verdict,
+    bad,
+    uncertain,
+    worst,
+)
 from meltgate_plugins.ladle import balance
 from meltgate_plugins.ladle.balance import Amounts, Ladle, Terms
 from meltgate_plugins.ladle.fit import Balance, Balances
@@ -13,6 +28,7 @@ from meltgate_plugins.ladle.journeys import Journey, Visit
 from meltgate_plugins.ladle.settings import LadleSettings
 from meltgate_plugins.ladle.temperature import Temperature
 
+_FACTS = ("steel_t", "hot_metal_kg", "scrap_kg", "grade", "aim_", "liquidus_c", "ladle")
 _YIELD = 0.92
 """Steel tapped for each tonne charged."""
 _NO_MASS = uncertain(Cause.MISSING_INPUT, "no steel_t in a tag or in the settings")
@@ -34,12 +50,20 @@ class MeltShop(NamedTuple):
 
 
 class Heat:
-    """A view of a journey at one moment."""
+    """A view of a journey, which holds until an event outdates it."""
 
     def __init__(self, journey: Journey, shop: MeltShop) -> None:
         self.journey, self.shop = journey, shop
         self.last = journey[-1]
         self.id = self.last.stay.heat
+        self.exits: dict[tuple[int, float], Temperature] = {}
+        """Temperatures on leaving, by visit and time, so that the past is worked out only once."""
+
+    def outdated_by(self, event: Arrived | Changed | Probed | Departed) -> bool:
+        """Everything does, except the news of the work at the present station."""
+        if not (isinstance(event, Changed) and event.stay is self.last.stay and self.last.here):
+            return True
+        return event.reading.signal.startswith(_FACTS)
 
     def tagged(self, signal: str, zero_is_unset: bool = False) -> Fact | None:
         """The number as the latest station that has it gave it."""

@@ -1,5 +1,6 @@
 """What a finished visit says about the balances: terms, and the change that probes measured."""
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from meltgate.api import Stage, worst
@@ -26,6 +27,8 @@ class Passage(NamedTuple):
     """0 for a blow, whose terms give a temperature and not a change."""
     after_c: float
     destination: Stage | None = None
+    steps: tuple[tuple[Terms, float], ...] = ()
+    """Its terms and its change from each probe to the next, through a stay in an event log."""
 
 
 def through_stay(heat: Heat) -> Passage | None:
@@ -49,12 +52,14 @@ def through_stay(heat: Heat) -> Passage | None:
     (first, first_c), (last, last_c) = probes[0], probes[-1]
     if (minutes := (last.time - first.time) / 60) < _SHORTEST_MIN:
         return None
-    before, after = (own.read(visit.notes.at_probe[p.serial]) for p in (first, last))
-    since = heat.stay_terms(visit.stage, before, stay.began, first.time)
-    until = heat.stay_terms(visit.stage, after, stay.began, last.time)
-    terms = {name: until[name] - since[name] for name in until}
-    amounts = after | {MINUTES: minutes, "steel_t": heat.steel_t.value}
-    return Passage(heat.id, last.time, stay.station, amounts, terms, first_c, last_c)
+    totals = [own.read(visit.notes.at_probe[probe.serial]) for probe, _ in probes]
+    marks = [
+        (heat.stay_terms(visit.stage, given, stay.began, probe.time), c)
+        for given, (probe, c) in zip(totals, probes, strict=True)
+    ]
+    amounts = totals[-1] | {MINUTES: minutes, "steel_t": heat.steel_t.value}
+    terms, steps = _between(marks[0], marks[-1])[0], tuple(starmap(_between, pairwise(marks)))
+    return Passage(heat.id, last.time, stay.station, amounts, terms, first_c, last_c, steps=steps)
 
 
 def along_way(heat: Heat) -> Passage | None:
@@ -96,3 +101,8 @@ def _sound(heat: Heat, visit: Visit) -> bool:
     stay = visit.stay
     used = [*map(stay.verdict, INPUTS.get(visit.stage, ())), *(p.verdict for p in stay.probes)]
     return not stay.joined and worst(heat.verdict, *used).good
+
+
+def _between(first: tuple[Terms, float], second: tuple[Terms, float]) -> tuple[Terms, float]:
+    (since, before_c), (until, after_c) = first, second
+    return {name: until[name] - since[name] for name in until}, after_c - before_c

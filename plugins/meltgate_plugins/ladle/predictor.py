@@ -25,7 +25,7 @@ from meltgate_plugins.ladle.drift import Drift
 from meltgate_plugins.ladle.fit import balances_of
 from meltgate_plugins.ladle.forecast import Outlook, forecast, link_verdict
 from meltgate_plugins.ladle.heat import Heat, MeltShop
-from meltgate_plugins.ladle.journeys import Journey, Journeys, Notes, Tracked, Visit
+from meltgate_plugins.ladle.journeys import Journeys, Notes, Tracked, Visit
 from meltgate_plugins.ladle.numbering import Numbering
 from meltgate_plugins.ladle.route import check_routes
 from meltgate_plugins.ladle.settings import LadleSettings
@@ -52,6 +52,7 @@ class LadlePredictor(Predictor):
         self._numbering, self._alarms = Numbering(settings.ladles), Alarms(settings)
         self._to_adopt: dict[str, list[Notes]] | None = {}
         """Saved notes, until a step shows the stays that they are about."""
+        self._heats: dict[str, Heat] = {}
         self._outlooks: dict[str, Outlook] = {}
         self._links: list[Verdict] = []
         self._shown: dict[int, tuple[Outlook, Verdict]] = {}
@@ -73,10 +74,10 @@ class LadlePredictor(Predictor):
 
     def call(self, method: str, step: Step, arguments: Sequence[Any]) -> Sequence[Any]:
         heat_id, changes = str(arguments[0]).strip(), whatif.changes_of(arguments[1:])
-        if (journey := self._journeys.by_heat.get(heat_id)) is None:
-            known = ", ".join(self._journeys.by_heat) or "none"
+        if (heat := self._heats.get(heat_id)) is None:
+            known = ", ".join(self._heats) or "none"
             raise UserError(f"heat {heat_id!r} is not under way; those that are: {known}")
-        planned, delayed = (self._forecast(journey, step, m) for m in (0, changes["delay_min"]))
+        planned, delayed = (self._forecast(heat, step, m) for m in (0, changes["delay_min"]))
         return whatif.answer(planned, delayed, changes)
 
     def save(self) -> Any:
@@ -88,7 +89,7 @@ class LadlePredictor(Predictor):
 
     def restore(self, state: Any) -> None:
         saved = _SAVED.validate_python(state)
-        self._to_adopt, self._links = saved.journeys, []
+        self._to_adopt, self._heats, self._links = saved.journeys, {}, []
         self._numbering.lent, self._alarms.raised = saved.lent, saved.alarms
         self._drift.leanings = saved.leanings
         self._drift.flag()
@@ -100,24 +101,33 @@ class LadlePredictor(Predictor):
         self._journeys.give_up(step.now, self._shop.settings.times.lost_min)
         for journey in self._journeys.follow(step.events, step.stations, step.now):
             self._drift.learn(Heat(journey, self._shop))
+            self._heats.clear()
         for event in step.events:
             if isinstance(event, Reset):
                 self._drift.forget(event.station)
+                self._heats.clear()
+            elif not isinstance(event, Framed):
+                heat = self._heats.get(event.stay.heat)
+                if heat and heat.outdated_by(event):
+                    del self._heats[heat.id]
+        self._heats = {
+            heat: self._heats.get(heat) or Heat(journey, self._shop)
+            for heat, journey in self._journeys.by_heat.items()
+        }
 
     def _renew_outlooks(self, step: Step, everything: bool) -> set[str]:
         """Renew those that the step may have changed. Returns the stations that they concern."""
         old, self._outlooks, affected = self._outlooks, {}, set(step.due)
-        for heat, journey in self._journeys.by_heat.items():
-            outlook = old.get(heat)
-            if everything or outlook is None or any(v.stay.station in step.due for v in journey):
-                self._track(journey[-1], step)
-                outlook = self._forecast(journey, step)
-                journey[-1].notes.watch(outlook.sight, step.now)
-                affected.update(stop.station for stop in outlook.stops)
-                affected.update(visit.stay.station for visit in journey[-2:])
-            self._outlooks[heat] = outlook
-        for heat, outlook in old.items():
-            if self._outlooks.get(heat) is not outlook:
+        for heat in self._heats.values():
+            outlook, called_at = old.get(heat.id), {visit.stay.station for visit in heat.journey}
+            if everything or not outlook or outlook.heat is not heat or called_at & step.due:
+                self._track(heat.last, step)
+                outlook = self._forecast(heat, step)
+                heat.last.notes.watch(outlook.sight, step.now)
+                affected.update(called_at, (stop.station for stop in outlook.stops))
+            self._outlooks[heat.id] = outlook
+        for outlook in old.values():
+            if self._outlooks.get(outlook.heat.id) is not outlook:
                 affected.update(stop.station for stop in outlook.stops)
         return affected
 
@@ -134,10 +144,10 @@ class LadlePredictor(Predictor):
             seen = len(stay.probes)
             visit.notes.tracked = Tracked(found.time, Temperature.of(found), visit.amounts, seen)
 
-    def _forecast(self, journey: Journey, step: Step, further_delay_min: float = 0.0) -> Outlook:
-        found = _upstream(step, journey[-1], "EndTemperature")
+    def _forecast(self, heat: Heat, step: Step, further_delay_min: float = 0.0) -> Outlook:
+        found = _upstream(step, heat.last, "EndTemperature")
         end = Temperature.of(found) if found else None
-        return forecast(Heat(journey, self._shop), step.stations, step.now, end, further_delay_min)
+        return forecast(heat, step.stations, step.now, end, further_delay_min)
 
     def _station_estimates(self, name: str, step: Step) -> list[Estimate]:
         station, outlooks = step.stations[name], self._outlooks.values()

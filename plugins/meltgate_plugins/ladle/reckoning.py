@@ -31,10 +31,20 @@ def at_station(heat: Heat, place: int, time: float) -> Temperature:
             return found
     else:
         found = on_arrival(heat, place)
+    previous = None
     for probe, c in probes:
-        taken = visit.notes.at_probe[probe.serial]
-        found = found.plus(_change(heat, place, amounts, then, taken, probe.time))
-        found, then, amounts = found.probed(heat.probe(probe, c)), probe.time, taken
+        taken, measured = visit.notes.at_probe[probe.serial], heat.probe(probe, c)
+        change = _change(heat, place, amounts, then, taken, probe.time)
+        found = found.plus(change)
+        if (
+            previous
+            and found.contradicts(measured)
+            and not previous.plus(change).contradicts(measured)
+        ):
+            found = measured  # Two probes that agree outweigh any balance.
+        else:
+            found = found.probed(measured)
+        previous, then, amounts = measured, probe.time, taken
     return found.plus(_change(heat, place, amounts, then, visit.amounts, time))
 
 
@@ -58,7 +68,9 @@ def on_leaving(heat: Heat, place: int, left: float) -> Temperature:
     visit = heat.journey[place]
     onward = onward_balance(heat, visit.stay.station)
     unseen = _UNSEEN if visit.notes.unseen_s > _TREATMENT_S else GOOD
-    return at_station(heat, place, left).given(onward.inputs_verdict(visit.stay), unseen)
+    if (place, left) not in heat.exits:
+        heat.exits[place, left] = at_station(heat, place, left)
+    return heat.exits[place, left].given(onward.inputs_verdict(visit.stay), unseen)
 
 
 def way(

@@ -3,11 +3,13 @@
 import re
 from typing import NamedTuple
 
-from meltgate.api import GOOD, Cause, Site, Stage, UserError, Verdict, bad, uncertain
+from meltgate.api import GOOD, Cause, Site, Stage, UserError, Verdict, bad, uncertain, worst
 from meltgate_plugins.ladle.heat import Fact, Heat
 from meltgate_plugins.ladle.journeys import ORDER
 from meltgate_plugins.ladle.settings import LadleSettings
 
+_COOLING_K_PER_MIN = 0.8
+"""Only for turning the spread of a time into that of a temperature."""
 _GUESSED = uncertain(Cause.MISSING_INPUT, "no planned_route in a tag or in the settings")
 
 
@@ -15,7 +17,6 @@ class Route(NamedTuple):
     stations: tuple[str, ...]
     """After the one last called at, and up to a caster if there is one."""
     verdict: Verdict
-    tagged: bool
 
 
 def check_routes(settings: LadleSettings, site: Site) -> None:
@@ -30,7 +31,7 @@ def route_of(heat: Heat) -> Route:
     """The latest route in a tag, less what has been travelled; else the settings'; else a guess."""
     site, journey = heat.shop.site, heat.journey
     if heat.last.stage is Stage.CASTER:
-        return Route((), GOOD, tagged=True)
+        return Route((), GOOD)
     for place in reversed(range(len(journey))):
         stay = journey[place].stay
         verdict = stay.verdict("planned_route")
@@ -39,7 +40,7 @@ def route_of(heat: Heat) -> Route:
             verdict = bad(Cause.BAD_INPUT, f"{stay.station} planned_route {fault}")
             return _usual_route(heat)._replace(verdict=verdict)
         if stations:
-            return Route(_still_ahead(heat, place, stations), verdict, tagged=True)
+            return Route(_still_ahead(heat, place, stations), verdict)
         if verdict.bad:
             return _usual_route(heat)._replace(verdict=verdict)
     return _usual_route(heat)
@@ -54,20 +55,34 @@ def planned_min(heat: Heat, leg: str) -> Fact:
     return Fact(getattr(times, leg), GOOD if leg in times.model_fields_set else guessed)
 
 
-def delay_min(heat: Heat) -> Fact:
-    delay = heat.tagged("delay_min") or Fact(0.0, GOOD)
-    return delay._replace(value=max(delay.value, 0.0))
+def travel_min(heat: Heat, to: Stage) -> Fact:
+    """A known delay is spent on the way to the caster."""
+    planned = planned_min(heat, f"{to}_travel_min")
+    if to is not Stage.CASTER or (delay := heat.tagged("delay_min")) is None:
+        return planned
+    return Fact(planned.value + max(delay.value, 0.0), worst(planned.verdict, delay.verdict))
+
+
+def timing_variance(heat: Heat) -> float:
+    return (heat.shop.settings.times.spread_min * _COOLING_K_PER_MIN) ** 2
+
+
+def punctuality(heat: Heat, late_min: float) -> Verdict:
+    if late_min <= (overdue_min := heat.shop.settings.times.overdue_min):
+        return GOOD
+    reason = f"heat {heat.id} is more than {overdue_min:g} min behind its plan"
+    return uncertain(Cause.MISSING_INPUT, reason)
 
 
 def _usual_route(heat: Heat) -> Route:
     site, routes = heat.shop.site, heat.shop.settings.routes
     for place in reversed(range(len(heat.journey))):
         if (listed := routes.get(heat.journey[place].stay.station)) is not None:
-            return Route(_still_ahead(heat, place, list(listed)), GOOD, tagged=False)
+            return Route(_still_ahead(heat, place, list(listed)), GOOD)
     later = [site.named(stage) for stage in Stage if ORDER[stage] > ORDER[heat.last.stage]]
     only_way = sum(map(len, later)) <= 1
     guess = tuple(names[0] for names in later if names)
-    return Route(guess, GOOD if only_way else _GUESSED, tagged=False)
+    return Route(guess, GOOD if only_way else _GUESSED)
 
 
 def _still_ahead(heat: Heat, place: int, stations: list[str]) -> tuple[str, ...]:

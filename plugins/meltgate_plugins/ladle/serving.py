@@ -56,7 +56,7 @@ def of_incoming(
         return
     _, place, outlook = min(coming, key=lambda each: each[0])
     heat, passed = outlook.heat, outlook.stops[: place + 1]
-    arrival = passed[-1].arrival.given(*(link_verdict(stations[s.station]) for s in passed))
+    arrival = outlook.arrivals[place].given(*(link_verdict(stations[s.station]) for s in passed))
     yield arrival.estimate(tags[0], heat.id, now, _model(heat))
     if tags[1:]:
         liquidus_c, verdict = heat.liquidus_c
@@ -75,7 +75,7 @@ def of_ladle(
     heat, model = outlook.heat, _model(outlook.heat)
     current = outlook.now.given(numbering, _NOT_TAPPED if heat.in_converter else GOOD)
     if outlook.caster:
-        at_caster = outlook.caster.arrival.given(numbering)
+        at_caster = outlook.arrivals[-1].given(numbering)
     else:
         at_caster = current.given(GOOD if heat.last.stage is Stage.CASTER else _NO_CASTER)
     return [

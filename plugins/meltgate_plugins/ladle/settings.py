@@ -33,7 +33,7 @@ class Limits(Section):
 
     tap_min_c: float = Field(1600, ge=1500, le=1800)
     """The lowest target for a converter."""
-    tap_max_c: float = Field(1720, ge=1500, le=1800)
+    tap_max_c: float = Field(1700, ge=1500, le=1800)
     """The highest target for a converter."""
     ladle_max_c: float = Field(1680, ge=1500, le=1800)
     """The highest target for a ladle furnace or a degasser."""

@@ -9,7 +9,7 @@ Z90 = 1.645
 """Standard deviations to either end of a 90% interval."""
 LIQUID_C = (1450.0, 1800.0)
 """A probe outside this range did not measure liquid steel."""
-_DOUBT_SIGMAS = 3.5
+_DOUBT_SIGMAS = 3.3
 
 
 class Temperature(NamedTuple):
@@ -53,12 +53,13 @@ class Temperature(NamedTuple):
         """Weigh a probe against this expectation, which counts only if it is Good.
 
         When the two disagree, the probe may be a false dip or the balance may have missed
-        something. We follow the probe, Uncertain until another one bears it out.
+        something. False dips read low, so we go by the higher, and Uncertain.
         """
         if self.contradicts(probe):
             reason = f"a probe read {probe.c:.0f} °C where {self.c:.0f} °C was expected"
-            return probe.given(uncertain(Cause.IMPLAUSIBLE, reason))
-        if self.verdict != GOOD:
+            higher = self if self.c > probe.c else probe
+            return higher._replace(verdict=uncertain(Cause.IMPLAUSIBLE, reason))
+        if not self.verdict.good:
             return probe
         weight = self.variance / (self.variance + probe.variance)
         c = self.c + weight * (probe.c - self.c)
@@ -69,3 +70,6 @@ class Temperature(NamedTuple):
         return Estimate(
             tag, heat, time, self.c, self.c - margin, self.c + margin, self.verdict, model
         )
+
+
+NO_CHANGE = Temperature(0.0, 0.0, GOOD)

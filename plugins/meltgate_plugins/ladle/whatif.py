@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from meltgate.api import GOOD, Argument, Method, Stage, UserError, Verdict, worst
+from meltgate.api import Argument, Method, Stage, UserError, Verdict, worst
 from meltgate_plugins.ladle import balance, converter
-from meltgate_plugins.ladle.forecast import Outlook, Stop
-from meltgate_plugins.ladle.temperature import Temperature
+from meltgate_plugins.ladle.forecast import Outlook
+from meltgate_plugins.ladle.stops import Stop
+from meltgate_plugins.ladle.temperature import NO_CHANGE, Temperature
 
 CHANGES = {
     "scrap_kg": ("ScrapKg", "More scrap in the converter"),
@@ -68,12 +69,13 @@ def answer(planned: Outlook, delayed: Outlook, changes: Mapping[str, float]) -> 
     if not planned.stops or (changes["delay_min"] and planned.caster is None):
         raise UserError(f"heat {heat.id} is not on its way to a caster: nothing is left to change")
     pending = {s: amount for s, amount in changes.items() if amount and s != "delay_min"}
-    effect, ends = Temperature(0.0, 0.0, GOOD), []
-    for stop in delayed.stops:
+    effect, ends = NO_CHANGE, []
+    for stop, end, later in zip(planned.stops, planned.ends, delayed.stops, strict=True):
+        effect = effect.plus(_change(later.way.c - stop.way.c, later.way.verdict))
         here = {s: pending.pop(s) for s in list(pending) if _takes(stop, s)}
         tap_alloy_kg = here.pop("alloy_kg", 0.0) if stop.stage is Stage.BOF else 0.0
         effect = effect.plus(_effect(planned, stop, here))
-        ends.append(stop.end.plus(effect))
+        ends.append(end.plus(effect))
         effect = effect.plus(_effect_of_tap_alloy(planned, stop, tap_alloy_kg))
     if pending:
         raise UserError(f"heat {heat.id} has no station left for {', '.join(pending)}: give 0")
@@ -85,7 +87,7 @@ def answer(planned: Outlook, delayed: Outlook, changes: Mapping[str, float]) -> 
         [end.c for end in ends],
         [end.c - end.margin_k for end in ends],
         [end.c + end.margin_k for end in ends],
-        [end.c - stop.end.c for end, stop in zip(ends, planned.stops, strict=True)],
+        [end.c - unchanged.c for end, unchanged in zip(ends, planned.ends, strict=True)],
         verdict.good,
         float(verdict.cause),
         verdict.reason,
@@ -103,7 +105,7 @@ def _takes(stop: Stop, signal: str) -> bool:
 def _effect(outlook: Outlook, stop: Stop, changes: Mapping[str, float]) -> Temperature:
     """No total can fall below nothing. The mass of steel is held, as its own effect is slight."""
     if not changes:
-        return _change(0.0, GOOD)
+        return NO_CHANGE
     heat, own = outlook.heat, outlook.heat.shop.balances[stop.station].stage
     before = {signal: stop.amounts.get(signal, 0.0) for signal in changes}
     after = {signal: max(before[signal] + change, 0.0) for signal, change in changes.items()}
@@ -124,7 +126,7 @@ def _effect(outlook: Outlook, stop: Stop, changes: Mapping[str, float]) -> Tempe
 
 def _effect_of_tap_alloy(outlook: Outlook, stop: Stop, change_kg: float) -> Temperature:
     if not change_kg:
-        return _change(0.0, GOOD)
+        return NO_CHANGE
     onward, before_kg = (
         outlook.heat.shop.balances[stop.station].onward,
         stop.amounts.get("alloy_kg", 0.0),

@@ -1,0 +1,194 @@
+"""The closed loop on the simulator: following the ladle advice against the best fixed targets.
+
+Balances are fitted, and fixed targets searched for, on the heats of one seed. Both are then scored
+on the heats of another. `--tuning` scores on a third, the only one to look at while changing code.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from meltgate.api import Site, Stage
+from meltgate.bundles import Bundle
+from meltgate.engine import Engine
+from meltgate.tables import TableOptions
+from meltgate_plugins.ladle.predictor import LadlePredictor
+from meltgate_plugins.ladle.settings import LadleSettings
+from meltgate_plugins.ladle.tags import ADVICE
+from meltgate_plugins.ladle.training import Recipe, train
+from meltgate_plugins.simulator.heats import Outcome
+from meltgate_plugins.simulator.plant import Plant
+from meltgate_plugins.simulator.policy import Decision, Order, Policy
+from meltgate_plugins.simulator.records import write_records
+
+TRAINING_SEED, TUNING_SEED, SCORING_SEED = 101, 202, 303
+SETTINGS = LadleSettings(advice=True, ladles=tuple(range(1, 7)))
+Grouping = Callable[[Decision], Hashable]
+GROUPINGS: Mapping[str, Grouping] = {
+    "station": lambda decision: decision.station,
+    "station and grade": lambda decision: (decision.station, decision.grade),
+    "station, grade and route": lambda decision: (
+        decision.station,
+        decision.grade,
+        decision.onward,
+    ),
+}
+
+
+def fit_balances(heats: int, folder: Path) -> dict[Stage, Bundle]:
+    """As a plant would: from an event log of its operators' own practice."""
+    write_records(Plant(TRAINING_SEED, heats=heats), folder)
+    trained = train(folder / "events.csv", None, Recipe(TableOptions(), {}, None, "simulated"))
+    return {stage: each.bundle for stage, each in trained.items()}
+
+
+class Gateway:
+    """The ladle predictor on a simulated shop, whose operators may follow its advice."""
+
+    def __init__(
+        self, balances: Mapping[Stage, Bundle], seed: int, heats: int, heeded: bool
+    ) -> None:
+        self.plant = Plant(seed, heats=heats, policy=self._order if heeded else None)
+        stations = self.plant.stations
+        bundles = {
+            (name, "balance"): balances[station.stage]
+            for name, station in stations.items()
+            if station.stage in balances
+        }
+        predictor = LadlePredictor(SETTINGS, Site(stations, bundles, demo=True))
+        self.engine = Engine(stations, {"ladle": predictor})
+
+    def run(self) -> list[Outcome]:
+        for scan in self.plant.scans():
+            self.engine.step(scan)
+        return self.plant.outcomes
+
+    def _order(self, decision: Decision) -> Order:
+        """Whatever the tags show, Good or Uncertain. With Bad ones, operators do as they did."""
+        tags = {signal: tag for signal, (tag, *_) in ADVICE[decision.stage].items()}
+        tags["target_c"] = "TargetTemperature"
+        shown = {key: self.engine.estimates[f"{decision.station}.{t}"] for key, t in tags.items()}
+        return Order(**{key: estimate.number for key, estimate in shown.items()})
+
+
+def search_targets(grouping: Grouping, heats: int, rounds: int) -> Policy:
+    """Fixed targets with the least superheat RMSE on the training heats.
+
+    Each group starts from the shop's standards. A pattern search then moves one target at a time
+    and keeps what helps, with a step that halves when nothing does.
+    """
+    standards = defaultdict(list)
+
+    def watch(decision: Decision) -> Order:
+        standards[grouping(decision)].append(decision.standard_c)
+        return Order()
+
+    def policy_of(targets_c: Mapping[Hashable, float]) -> Policy:
+        return lambda decision: Order(targets_c.get(grouping(decision)))
+
+    def cost(targets_c: Mapping[Hashable, float]) -> float:
+        return rmse_k(Plant(TRAINING_SEED, heats=heats, policy=policy_of(targets_c)).run())
+
+    Plant(TRAINING_SEED, heats=heats, policy=watch).run()
+    best = {group: float(np.mean(each)) for group, each in standards.items()}
+    least, steps_k = cost(best), dict.fromkeys(best, 8.0)
+    for _ in range(rounds):
+        for group, step_k in steps_k.items():
+            for move_k in (step_k, -step_k):
+                tried = best | {group: best[group] + move_k}
+                if (found := cost(tried)) < least:
+                    best, least, steps_k[group] = tried, found, move_k
+                    break
+            else:
+                steps_k[group] = step_k / 2
+    return policy_of(best)
+
+
+def misses_k(outcomes: Sequence[Outcome]) -> np.ndarray:
+    return np.array([outcome.superheat_k - outcome.aim_superheat_k for outcome in outcomes])
+
+
+def rmse_k(outcomes: Sequence[Outcome]) -> float:
+    return float(np.sqrt(np.mean(misses_k(outcomes) ** 2)))
+
+
+def forecast_errors(gateway: Gateway) -> dict[str, list[tuple[float, bool, bool]]]:
+    """Each minute's estimates against the truth: the error, whether inside, and whether Good."""
+    engine, plant = gateway.engine, gateway.plant
+    found, forecasts = defaultdict(list), []
+    for count, scan in enumerate(plant.scans()):
+        engine.step(scan)
+        if count % 4:
+            continue
+        true_c = plant.temperatures_c()
+        place = {s.present: s.stage.upper() for s in engine.shop.stations.values()}
+        for number in SETTINGS.ladles:
+            now = engine.estimates[f"Ladle{number}.Temperature"]
+            later = engine.estimates[f"Ladle{number}.CasterTemperature"]
+            where = place.get(later.heat, "between stations")
+            if now.number and now.heat in true_c:
+                found[f"Now, {where}"].append(_error(now, true_c[now.heat]))
+            if later.number and where != "CASTER":
+                forecasts.append((f"At the caster, seen from {where}", later))
+    arrivals_c = {outcome.heat: outcome.arrival_c for outcome in plant.outcomes}
+    for row, estimate in forecasts:
+        if estimate.heat in arrivals_c:
+            found[row].append(_error(estimate, arrivals_c[estimate.heat]))
+    return found
+
+
+def _error(estimate, true_c: float) -> tuple[float, bool, bool]:
+    return estimate.value - true_c, estimate.low <= true_c <= estimate.high, estimate.verdict.good
+
+
+def _loop_row(name: str, outcomes: Sequence[Outcome]) -> str:
+    misses = misses_k(outcomes)
+    energy = np.mean([outcome.energy_kwh_per_t for outcome in outcomes])
+    aluminium = np.mean([outcome.aluminium_kg / outcome.steel_t for outcome in outcomes])
+    tap = np.mean([outcome.ends[0].temperature_c for outcome in outcomes])
+    figures = f"{rmse_k(outcomes):.2f} | {misses.mean():+.1f} | {np.mean(abs(misses) <= 5):.0%}"
+    return f"| {name} | {len(outcomes)} | {figures} | {energy:.1f} | {aluminium:.2f} | {tap:.0f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--heats", type=int, default=500, help="to train on, and to score on")
+    parser.add_argument("--rounds", type=int, default=5, help="of the search for fixed targets")
+    parser.add_argument("--tuning", action="store_true", help="score on the tuning seed")
+    given = parser.parse_args()
+    seed, heats = TUNING_SEED if given.tuning else SCORING_SEED, given.heats
+    with tempfile.TemporaryDirectory() as folder:
+        balances = fit_balances(heats, Path(folder))
+
+    print(f"Simulated heats: trained on seed {TRAINING_SEED}, scored on seed {seed}.\n")
+    print("| Steering | Heats | Superheat RMSE, K | Bias, K | ±5 K | kWh/t | Al, kg/t | Tap, °C |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(_loop_row("The shop's standard targets", Plant(seed, heats=heats).run()))
+    fixed_k = {}
+    for name, grouping in GROUPINGS.items():
+        policy = search_targets(grouping, heats, given.rounds)
+        outcomes = Plant(seed, heats=heats, policy=policy).run()
+        fixed_k[name] = rmse_k(outcomes)
+        print(_loop_row(f"Best fixed targets by {name}", outcomes), flush=True)
+    print(_loop_row("Advice, textbook balance", Gateway({}, seed, heats, heeded=True).run()))
+    advised = Gateway(balances, seed, heats, heeded=True).run()
+    print(_loop_row("Advice, fitted balance", advised))
+    share = rmse_k(advised) / min(fixed_k.values())
+    print(
+        f"\nAdvice leaves {share:.2f} of the best fixed targets' RMSE; the aim is at most 0.50.\n"
+    )
+
+    print("| Ladle temperature, advice unheeded | Good | RMSE when Good, K | In 90% interval |")
+    print("|---|--:|--:|--:|")
+    for row, errors in sorted(forecast_errors(Gateway(balances, seed, heats, False)).items()):
+        error_k, inside, good = (np.array(column) for column in zip(*errors, strict=True))
+        rmse = np.sqrt(np.mean(error_k[good] ** 2))
+        print(f"| {row} | {good.mean():.0%} | {rmse:.1f} | {inside[good].mean():.0%} |")
+
+
+if __name__ == "__main__":
+    main()
