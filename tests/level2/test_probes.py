@@ -124,6 +124,18 @@ async def test_an_outage_neither_invents_a_probe_nor_swallows_the_next_equal_one
     assert heard.probes() == [("1", 1580)] * 3
 
 
+async def test_a_named_result_stamped_anew_during_an_outage_is_no_new_one(plc, cable):
+    async with probing(
+        plc, {"counts": "writes", "heat": plc.node("lab_heat")}, url=cable.url
+    ) as heard:
+        await plc.write(probe_temperature_c=1580.0, lab_heat="1")
+        await plc.flush(heard)
+        await cable.pull_out()
+        await plc.write(probe_temperature_c=1580.0, lab_heat="1")
+        await cable.plug_in()
+    assert heard.probes() == [("1", 1580)]
+
+
 async def test_a_tag_that_returns_from_bad_with_its_old_value_is_no_new_probe(plc):
     async with probing(plc, {"counts": "writes"}) as heard:
         await plc.write(probe_temperature_c=1580.0)

@@ -28,6 +28,9 @@ from meltgate.api import (
 NAMESPACE = "urn:meltgate:mock-level2"
 _HEARTBEAT = "Heartbeat"
 _BEAT_S = 0.25
+_UNWRITTEN = -1e30
+"""What an event's tag holds until its first event: 0 could be a true value."""
+_AT_FIRST = {Kind.TOTAL: 0.0, Kind.EVENT: _UNWRITTEN}
 _NEVER = datetime(1601, 1, 1, tzinfo=UTC)
 _STATUS = {
     Quality.GOOD: ua.StatusCodes.Good,
@@ -36,7 +39,7 @@ _STATUS = {
 }
 _OF_PROBES = {"trigger": 0, "heat": "", "sampled": _NEVER}
 """The tags beside each probe's value, and what they hold at first."""
-_TYPES = {str: "String", float: "Double", int: "Int64", datetime: "DateTime"}
+_TYPES = {str: "String", int: "Int64", datetime: "DateTime"}
 
 
 def scan_time(scan: Scan) -> float | None:
@@ -83,7 +86,7 @@ class MockLevel2:
             if feed.signal in PROBES:
                 tag |= {part: f"{node}.{part}" for part in _OF_PROBES} | {"blank": []}
             elif feed.kind is Kind.EVENT:
-                tag["counts"] = "writes"
+                tag |= {"counts": "writes", "blank": [_UNWRITTEN]}
             tags.setdefault(feed.station, {})[feed.signal] = tag if len(tag) > 1 else node
         heartbeat = f"nsu={NAMESPACE};s={_HEARTBEAT}"
         return {"url": self.url, "heartbeat": heartbeat, "interval_s": 0.02, "tags": tags}
@@ -164,8 +167,8 @@ class MockLevel2:
         for station, signal, kind in self.feeds:
             unit = SIGNALS[signal].unit if signal in SIGNALS else ""
             name, folder = f"{station}.{signal}", folders[station]
-            zeroed = signal in PROBES or kind is Kind.TOTAL
-            first = {HEAT: "", PHASE: Phase.IDLE.value}.get(signal, 0.0 if zeroed else None)
+            number = 0.0 if signal in PROBES else _AT_FIRST.get(kind)
+            first = {HEAT: "", PHASE: Phase.IDLE.value}.get(signal, number)
             variable = await self._add(folder, name, first, numeric=bool(unit))
             if unit:
                 units = ua.EUInformation(DisplayName=ua.LocalizedText(unit))
@@ -175,6 +178,7 @@ class MockLevel2:
                 await self._add(folder, f"{name}.{part}", value)
 
     async def _add(self, parent: Any, name: str, first: Any, numeric: bool = False) -> Any:
+        # A plant's own signal has no unit to go by, and may turn out to be text.
         kind = _TYPES.get(type(first), "Double" if numeric else "BaseDataType")
         datatype = ua.NodeId(getattr(ua.ObjectIds, kind))
         label = self._name(name.split(".", 1)[-1])
