@@ -11,13 +11,15 @@ from meltgate.learning.fitting import fit_robust
 from meltgate.learning.network import Network, mean_of
 from meltgate_plugins.endpoint.columns import describe
 from meltgate_plugins.endpoint.details import Calibration, Encoding, Label, Scale
-from meltgate_plugins.endpoint.features import Past, encode, with_balance_terms
+from meltgate_plugins.endpoint.features import Past, encode, family, with_balance_terms
 from meltgate_plugins.endpoint.heats import Heats, Labels, is_age
 from meltgate_plugins.endpoint.methods import Fit, Settings, Task
 from meltgate_plugins.endpoint.quantities import Array, Quantity
 
 PENALTIES = (0.3, 1.0, 3.0, 10.0, 25.0, 60.0, 150.0)
 """Weight decay times the number of heats, so that a choice holds as the table grows."""
+LINEAR_SHARES = (2.0, 0.2)
+"""The linear path's decay, as a multiple of the hidden layer's."""
 AGILITIES = (0.3, 1.0, 3.0)
 _MEMBERS, _TRIAL_MEMBERS, _HIDDEN = 8, 2, 8
 _COMMON_FROM_HEATS, _MOST_COMMON = 5, 40
@@ -28,26 +30,31 @@ _MARGIN = 0.2
 
 def choose(task: Task, folds: Sequence[tuple[Heats, Heats]]) -> Settings:
     @cache
-    def fits(step: int) -> list[Fit]:
-        settings = {"penalty": PENALTIES[step], "agility": 1.0, "members": _TRIAL_MEMBERS}
+    def fits(penalty: float, linear: float) -> list[Fit]:
+        settings = {"penalty": penalty, "linear": linear, "agility": 1, "members": _TRIAL_MEMBERS}
         return [fit(task, earlier, settings) for earlier, _ in folds]
 
     @cache
-    def error(step: int, agility: float = 1.0) -> float:
+    def error(penalty: float, linear: float = LINEAR_SHARES[0], agility: float = 1.0) -> float:
         missed = 0.0
-        for (calibration, network), (_, later) in zip(fits(step), folds, strict=True):
+        for (calibration, network), (_, later) in zip(fits(penalty, linear), folds, strict=True):
             trial = Fit(calibration.model_copy(update={"agility": agility}), network)
             made, _ = trial.forecaster.run(later)
             # For carbon these are ratios, so that a few high-carbon heats do not make the choice.
             missed += np.nansum(np.abs(made.errors)) * calibration.encoding.target.spread
         return float(missed)
 
+    def neighbourhood(penalty: float) -> Sequence[float]:
+        place = PENALTIES.index(penalty)
+        return PENALTIES[max(place - 1, 0) : place + 2]
+
     # The error has one valley along the penalty, so walking downhill spares most of the fits.
-    step = PENALTIES.index(25.0)
-    while (best := min(range(max(step - 1, 0), min(step + 2, len(PENALTIES))), key=error)) != step:
-        step = best
-    agility = min(AGILITIES, key=lambda agility: error(step, agility))
-    return {"penalty": PENALTIES[step], "agility": agility, "members": _MEMBERS}
+    penalty = 25.0
+    while (best := min(neighbourhood(penalty), key=error)) != penalty:
+        penalty = best
+    linear = min(LINEAR_SHARES, key=lambda linear: error(penalty, linear))
+    agility = min(AGILITIES, key=lambda agility: error(penalty, linear, agility))
+    return {"penalty": penalty, "linear": linear, "agility": agility, "members": _MEMBERS}
 
 
 def fit(task: Task, heats: Heats, settings: Settings) -> Fit:
@@ -65,7 +72,7 @@ def fit(task: Task, heats: Heats, settings: Settings) -> Fit:
                     results,
                     hidden=_HIDDEN,
                     decay=decay,
-                    skip_decay=2 * decay,
+                    skip_decay=settings["linear"] * decay,
                     rng=rng,
                     iterations=120,
                 )
@@ -128,10 +135,19 @@ def _scale(name: str, values: Array) -> Scale:
 
 
 def _label(texts: Labels, scaled: Array) -> Label:
-    names, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
-    effects = np.bincount(places, scaled) / (counts + _SHRINKAGE_HEATS)
-    ranked = Counter(texts[texts != ""]).most_common(_MOST_COMMON)
+    texts, scaled = texts[texts != ""], scaled[texts != ""]
+    kin = np.array([family(text) for text in texts], object)
+    families = _shrunk_means(kin, scaled)
+    own = _shrunk_means(texts, scaled - [families[name] for name in kin])
+    ranked = Counter(texts).most_common(_MOST_COMMON)
     return Label(
         common=tuple(name for name, count in ranked if count >= _COMMON_FROM_HEATS),
-        effects={name: effect for name, effect in zip(names, effects, strict=True) if name},
+        effects={name: families[family(name)] + effect for name, effect in own.items()},
+        families=families,
     )
+
+
+def _shrunk_means(texts: Labels, scaled: Array) -> dict[str, float]:
+    names, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    means = np.bincount(places, scaled) / (counts + _SHRINKAGE_HEATS)
+    return dict(zip(names, means.tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from meltgate.api import Cause, Probe, Role, Station, Stay, uncertain, worst
+from meltgate.api import PHASE, Cause, Probe, Role, Station, Stay, uncertain, worst
 from meltgate.engine import summarise
 from meltgate_plugins.endpoint.ledger import Entry, Forecast, Ledger
 from meltgate_plugins.endpoint.model import DRIFTING
@@ -70,14 +70,17 @@ class Desk:
         return self._records[quantity.name]
 
     def _standing(self, stay: Stay) -> dict[str, Forecast]:
-        entry = self.ledger.find(stay.key) or self.note(stay)
+        # The stay may have moved on while another model served.
+        entry = self.note(stay)
         assert entry is not None
         found = entry.frozen or forecast(
             self.ledger.model, stay, stay.values, self.ledger.before(entry)
         )
         since = [DRIFTING] if self.ledger.drifting() else []
-        if (probe := _first_final(stay)) and reworked(stay, probe.before, entry.blows):
-            since.insert(0, _REWORKED)
+        if probe := _first_final(stay):
+            # Without the phase, a reblow would go unseen.
+            again = reworked(stay, probe.before, entry.blows)
+            since.insert(0, _REWORKED if again else stay.verdict(PHASE))
         return {name: f._replace(verdict=worst(f.verdict, *since)) for name, f in found.items()}
 
     def _forget_answers(self) -> None:

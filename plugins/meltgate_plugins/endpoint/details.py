@@ -33,7 +33,9 @@ class Label(_Record):
     common: tuple[str, ...]
     """The labels seen often enough to have a network input each."""
     effects: dict[str, float]
-    """For every label seen, the shrunk mean of the scaled target."""
+    """For every label seen, the mean of the scaled target, shrunk towards its family's."""
+    families: dict[str, float]
+    """The same for each family, which is all there is to go on for a new grade."""
 
 
 class Encoding(_Record):

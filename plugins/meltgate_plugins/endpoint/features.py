@@ -100,6 +100,11 @@ def with_balance_terms(typical: Mapping[str, float], heats: Heats) -> dict[str, 
     return numbers
 
 
+def family(label: str) -> str:
+    """Grades that are named alike are mostly made alike: S235 and S275, 42CrMo4 and 42MnV7."""
+    return label[:2].casefold()
+
+
 def to_scaled(encoding: Encoding, values: Array) -> Array:
     plain = np.log(values) if encoding.logarithmic else values
     return (plain - encoding.target.centre) / encoding.target.spread
@@ -125,8 +130,9 @@ def _coded(label: Label, texts: Labels) -> tuple[Array, Array]:
     slots = {text: common + crc32(text.encode()) % _SPARE_LABELS for text in set(texts)}
     slots |= {text: slot for slot, text in enumerate(label.common)}
     groups = np.eye(common + _SPARE_LABELS)[[slots[text] for text in texts]]
-    effects = [label.effects.get(text, 0.0) for text in texts]
-    return 2 * np.column_stack([groups[:, :common], effects]), groups
+    kin = [label.families.get(family(text), 0.0) for text in texts]
+    effects = [label.effects.get(text, usual) for text, usual in zip(texts, kin, strict=True)]
+    return 2 * np.column_stack([groups[:, :common], effects, kin]), groups
 
 
 def _believed(encoding: Encoding, heats: Heats, was_odd: bool) -> tuple[Array, bool]:

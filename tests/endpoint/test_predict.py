@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from endpoint.made_up import (
+    NOISE_K,
+    C,
+    T,
+    bof_heats,
+    changed,
+    column,
+    coverage,
+    errors,
+    lf_heats,
+    predict,
+    run,
+    shifted,
+    widths,
+    write,
+)
+
+LATER = lf_heats(600, seed=1, first=500)
+FEW = LATER[:30]
+
+
+def test_forecasts_come_near_the_noise_with_90_percent_intervals(lf_model):
+    rows = predict(lf_model, LATER)
+    assert list(rows[0]) == ["heat", f"{T}_predicted", f"{T}_low", f"{T}_high", "quality", "reason"]
+    assert errors(rows, LATER).std() < 1.15 * NOISE_K
+    assert 0.87 <= coverage(rows, LATER) <= 0.93
+    assert {row["quality"] for row in rows} == {"good"}
+
+
+def test_carbon_has_its_own_forecast_and_interval(bof_model):
+    heats = bof_heats(400, seed=1, first=400)
+    rows = predict(bof_model, heats)
+    assert np.abs(errors(rows, heats, C)).mean() < 0.007
+    assert 0.87 <= coverage(rows, heats, C) <= 0.93
+
+
+@settings(max_examples=25)
+@given(place=st.integers(0, 29), results=st.lists(st.floats(1200, 1900), min_size=30, max_size=30))
+def test_no_forecast_sees_its_own_result_or_a_later_one(lf_model, place, results):
+    altered = FEW[:place] + [h | {T: r} for h, r in zip(FEW, results, strict=True)][place:]
+    assert predict(lf_model, altered)[: place + 1] == predict(lf_model, FEW)[: place + 1]
+
+
+def test_file_saved_newest_first_is_forecast_in_time_order(lf_model):
+    timed = [heat | {"time": f"2031-05-01 10:{n:02}:00"} for n, heat in enumerate(FEW)]
+    assert predict(lf_model, timed[::-1]) == predict(lf_model, timed)[::-1]
+
+
+def test_row_listed_twice_is_not_forecast_from_itself(lf_model):
+    rows = predict(lf_model, FEW)
+    assert predict(lf_model, FEW[:5] + FEW[4:]) == rows[:5] + rows[4:]
+
+
+def test_long_file_gives_the_same_forecasts_however_it_is_batched(lf_model, monkeypatch):
+    whole = predict(lf_model, FEW)
+    monkeypatch.setattr("meltgate_plugins.endpoint.forecaster._BATCH", 7)
+    assert errors(predict(lf_model, FEW), FEW) == pytest.approx(errors(whole, FEW), abs=0.002)
+
+
+def test_correction_takes_up_a_shift_but_only_so_far(lf_model):
+    small, huge = shifted(LATER, 6), shifted(LATER, 150)
+    assert abs(errors(predict(lf_model, small), small)[50:].mean()) < 1.5
+    rows = predict(lf_model, huge)
+    assert errors(rows, LATER).max() < 40
+    assert all("drifted" in row["reason"] for row in rows[5:])
+
+
+@pytest.mark.parametrize("dip_c", [0, 1100, 1490])
+def test_false_dip_counts_as_no_result(lf_model, dip_c):
+    blank = predict(lf_model, changed(FEW, 10, **{T: ""}))
+    assert predict(lf_model, changed(FEW, 10, **{T: dip_c})) == blank
+    assert predict(lf_model, FEW) != blank
+
+
+@pytest.mark.parametrize("drift", ["creeping", "noisier"])
+def test_intervals_hold_90_percent_under_drift(lf_model, drift):
+    noise = np.random.default_rng(0).normal(0, 1.5 * NOISE_K, len(LATER))
+    offsets = np.linspace(0, 25, len(LATER)) if drift == "creeping" else noise
+    heats = [heat | {T: heat[T] + offset} for heat, offset in zip(LATER, offsets, strict=True)]
+    assert 0.87 <= coverage(predict(lf_model, heats), heats) <= 0.93
+
+
+def test_missing_input_widens_the_interval_by_how_much_it_matters(lf_model):
+    whole = widths(predict(lf_model, FEW))[20]
+    minor, major = (
+        predict(lf_model, changed(FEW, 20, **{n: ""})) for n in ("steel_t", "energy_kwh")
+    )
+    assert whole < widths(minor)[20] < 1.1 * whole < 2 * whole < widths(major)[20]
+    assert (major[20]["quality"], major[20]["reason"]) == ("uncertain", "energy_kwh is missing")
+
+
+def test_new_grade_widens_the_interval_and_is_not_refused(lf_model):
+    known, new = (predict(lf_model, [FEW[0] | {"grade": g}]) for g in ("S235", "X70"))
+    assert widths(new)[0] > widths(known)[0]
+    assert new[0]["quality"] == "good"
+
+
+def test_input_far_outside_training_is_uncertain_and_just_outside_is_not(lf_model):
+    seen = column(lf_heats(500), "energy_kwh")
+    near, far = (
+        predict(lf_model, [FEW[0] | {"energy_kwh": seen.max() + share * np.ptp(seen)}])[0]
+        for share in (0.4, 0.6)
+    )
+    assert (near["quality"], far["quality"]) == ("good", "uncertain")
+    assert far["reason"].startswith("energy_kwh is far outside")
+
+
+def test_training_heats_are_named_as_such_even_when_renumbered(lf_model, tmp_path):
+    heats = [heat | {"heat": f"N{n}"} for n, heat in enumerate(lf_heats(500)[-10:] + FEW)]
+    said = run("predict", lf_model, write(tmp_path / "h.csv", heats), "--out", tmp_path / "p.csv")
+    assert "trained on 10 of these 40 heats" in said
+    trained = ["trained on" in row["reason"] for row in predict(lf_model, heats)]
+    assert trained == [True] * 10 + [False] * 30
+
+
+def test_evaluate_scores_only_unseen_heats_and_gives_no_verdict_without_any(lf_model, tmp_path):
+    def evaluate(heats, status=0):
+        table = write(tmp_path / "h.csv", heats)
+        return run("evaluate", lf_model, table, "--out", tmp_path / "r.html", status=status)
+
+    heats = lf_heats(500) + LATER[:200]
+    said = evaluate(heats)
+    mae = np.abs(errors(predict(lf_model, heats), heats)[500:]).mean()
+    assert f"off by {mae:.2f} K" in said
+    assert "of 200 heats" in said
+    assert "The paper's method" in said
+    assert evaluate(heats[:100]).startswith("No verdict: the model was trained on these heats")
+    assert "holds no measured" in evaluate([heat | {T: ""} for heat in FEW], status=2)
+
+
+def test_table_of_another_stage_is_refused(lf_model, tmp_path):
+    table = write(tmp_path / "h.csv", bof_heats(5))
+    said = run("predict", lf_model, table, "--out", tmp_path / "p.csv", status=2)
+    assert "lacks most of this model's inputs" in said

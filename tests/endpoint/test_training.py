@@ -1,0 +1,154 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from endpoint.made_up import C, T, bof_heats, changed, errors, lf_heats, predict, shifted, train
+from meltgate.bundles import load_bundle
+
+HEATS = lf_heats(160)
+
+
+def card(folder):
+    return load_bundle(folder / "model").card
+
+
+def test_same_seed_gives_the_same_bundle_and_another_seed_another(tmp_path, no_report):
+    ids = []
+    for seed in (1, 1, 2):
+        train(tmp_path, HEATS, "lf", "--seed", seed)
+        ids.append(load_bundle(tmp_path / "model").id)
+    assert ids[0] == ids[1] != ids[2]
+
+
+def test_last_quarter_chooses_no_setting_but_is_in_the_shipped_fit(tmp_path, no_report):
+    found = []
+    for by_k in (0, 20):
+        train(tmp_path, HEATS[:120] + shifted(HEATS[120:], by_k), "lf")
+        unmeasured = [heat | {T: ""} for heat in lf_heats(50, seed=1)]
+        level = errors(predict(tmp_path / "model", unmeasured), lf_heats(50, seed=1)).mean()
+        details = card(tmp_path).details["targets"][T]
+        found.append((details["settings"], level, card(tmp_path).targets[0].scores["end"]["mae"]))
+    (settings, level, mae), (same, higher, worse) = found
+    assert settings == same
+    assert higher > level + 1
+    assert worse > 2 * mae
+
+
+def test_columns_that_give_the_answer_away_or_only_count_heats_are_left_out(tmp_path, no_report):
+    heats = [
+        heat
+        | {
+            "tap_temp": heat[T] if n % 4 else 0,
+            "tap_f": round(heat[T] * 1.8 + 32),
+            C: 0.2 + n % 7 / 100,
+            "melt": 88000 + n * 37 % 160,
+            "stamp": 1.7e9 + 3100 * n + n % 5,
+            "ticket": f"A-{n}",
+            "began": f"{n % 24:02}:{n * 7 % 60:02}",
+            "shift": "A",
+            "ladle_age_heats": n,
+        }
+        for n, heat in enumerate(HEATS)
+    ]
+    said = train(tmp_path, heats, "lf")
+    assert {each.name for each in card(tmp_path).inputs} == {*HEATS[0], "ladle_age_heats"} - {
+        "heat",
+        T,
+    }
+    for line in (f"tap_temp repeats {T}", f"tap_f repeats {T}", "began holds dates or clock times"):
+        assert line in said
+
+
+def test_own_export_names_its_target_and_what_is_known_when(tmp_path, no_report):
+    heats = [
+        {
+            "Last dip": h[T],
+            "First dip": h["start_temperature_c"],
+            "kWh": h["energy_kwh"],
+            "Mass": h["steel_t"],
+        }
+        for h in HEATS
+    ]
+    train(tmp_path, heats, "lf", "--temperature", "Last dip", "--at-start", "Mass")
+    known = {each.name: each.known for each in card(tmp_path).inputs}
+    assert known == {"first_dip": "start", "kwh": "end", "mass": "start"}
+    assert float(predict(tmp_path / "model", heats[:1])[0][f"{T}_predicted"]) > 1500
+
+
+def test_table_with_no_signal_is_called_no_better_than_guessing(tmp_path):
+    results = np.random.default_rng(0).normal(1590, 10, len(HEATS)).round()
+    heats = [heat | {T: result} for heat, result in zip(HEATS, results, strict=True)]
+    assert train(tmp_path, heats, "lf").startswith("End temperature: no better than guessing.")
+    assert 'class="verdict bad"' in (tmp_path / "model/report.html").read_text()
+    (row,) = predict(tmp_path / "model", lf_heats(1, seed=1))
+    assert row["quality"] == "uncertain"
+    assert "no better than guessing" in row["reason"]
+
+
+def test_card_scores_the_start_apart_from_the_end_and_plans_apart_from_none(bof_model):
+    _, carbon = load_bundle(bof_model).card.targets
+    end, planned, unplanned = (carbon.scores[o] for o in ("end", "start", "start_unplanned"))
+    assert end["mae"] < planned["mae"] < unplanned["mae"]
+    assert end["width"] < planned["width"] < unplanned["width"]
+    assert min(each["coverage"] for each in (end, planned, unplanned)) > 0.8
+
+
+def test_full_int8_reports_the_error_that_it_adds(tmp_path, lf_model, no_report):
+    train(tmp_path, HEATS, "lf", "--quantisation", "int8")
+    residual = load_bundle(lf_model).card.targets[0].quantisation_error
+    assert residual < 0.1 < card(tmp_path).targets[0].quantisation_error
+
+
+def test_converter_with_no_carbon_results_trains_its_temperature_alone(tmp_path, no_report):
+    said = train(tmp_path, [heat | {C: ""} for heat in bof_heats(80)], "bof")
+    assert f"{C} holds fewer than 50 results" in said
+    assert [target.name for target in card(tmp_path).targets] == [T]
+
+
+def test_report_is_one_file_that_counts_dropped_rows_and_keeps_text_as_text(tmp_path):
+    heats = [heat | {"grade": heat["grade"].replace("C45", "<script>$x")} for heat in HEATS]
+    train(tmp_path, [*changed(changed(heats, 0, **{T: ""}), 1, **{T: 900}), heats[5]], "lf")
+    page = (tmp_path / "model/report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;$x" in page
+    assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+    words = " ".join(re.sub("<[^>]+>", " ", page).split())
+    for counted in (f"no {T} 1 2", "a failed probe 1 3", "repeats an earlier row 1 162"):
+        assert counted in words
+
+
+def test_converter_report_holds_every_part(bof_model):
+    page = (bof_model / "report.html").read_text()
+    parts = ("carbon together", f"By measured {C}", "The paper", "MIV", "Quantisation error")
+    assert [part for part in parts if part not in page] == []
+    assert page.count("<img") == 8
+
+
+@pytest.mark.parametrize(
+    ("heats", "options", "message"),
+    [
+        (HEATS[:30], (), "training needs 50"),
+        ([{"heat": h["heat"], "t": h[T], "x": h["steel_t"]} for h in HEATS], (), "--temperature"),
+        ([{"heat": h["heat"], T: h[T]} for h in HEATS], (), "no numeric input"),
+        (shifted(HEATS, 273), (), "check the column and its unit"),
+        ([heat | {T: 1590} for heat in HEATS], (), "is 1590 for every heat"),
+        (HEATS, ("--at-end", "enrgy"), "names no numeric input"),
+        (HEATS, ("--carbon", "steel_t"), "only a converter's carbon"),
+    ],
+)
+def test_unusable_table_is_refused_with_its_cure(tmp_path, heats, options, message):
+    assert message in train(tmp_path, heats, "lf", *options, status=2)
+    assert not (tmp_path / "model").exists()
+
+
+def test_input_that_began_to_be_logged_only_lately_does_no_harm(tmp_path, no_report):
+    heats = [
+        heat
+        | ({"lime_kg": n % 9 * 10, "crew": "AB"[n % 2]} if n > 130 else {"lime_kg": "", "crew": ""})
+        for n, heat in enumerate(HEATS)
+    ]
+    assert train(tmp_path, heats, "lf").startswith("End temperature: better than guessing.")
+    details = json.loads((tmp_path / "model/card.json").read_text())["details"]
+    assert details["optional"] == ["lime_kg", "crew"]
