@@ -44,6 +44,8 @@ class Pump:
         self.progressed = time.monotonic()
         """When the last tick that has been through the engine was sent."""
         self.readings = self.frames = self.dropped_frames = 0
+        self.last_frames: dict[str, tuple[Frame, float]] = {}
+        """By station: the latest frame, and when it came."""
         self.failure: BaseException | None = None
         self._journal, self._clock, self._deliver = journal, clock, deliver
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
@@ -162,7 +164,7 @@ class Pump:
                 self.dropped_frames += 1
             else:
                 self._inbox.put(take)
-            self._newest_frames[frame.station] = frame, now
+            self._newest_frames[frame.station] = self.last_frames[frame.station] = frame, now
 
     def _run(self) -> None:
         try:

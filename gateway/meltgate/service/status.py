@@ -22,6 +22,7 @@ def tags(gateway: Gateway) -> dict[str, dict[str, Any]]:
             "shape": gateway.outputs[tag].shape,
             "heat": e.heat,
             "quality": str(e.verdict.quality),
+            "cause": e.verdict.cause.name.lower(),
             "reason": e.verdict.reason,
             "model": e.model,
         }
