@@ -22,7 +22,7 @@ _stations = click.option(
 
 @click.command("tracker")
 @_events
-@click.option("--stage", type=click.Choice(["lf", "rh"]), required=True)
+@click.option("--stage", type=click.Choice(["lf", "rh"], case_sensitive=False), required=True)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),

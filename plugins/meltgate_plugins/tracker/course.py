@@ -83,5 +83,10 @@ class Course:
         count = bisect_right(self.arcs.times, time) // 2 * 2
         return self.arcs.times[count - 1] if count else 0.0
 
+    def signals(self) -> list[str]:
+        """Those that were ever more than nothing."""
+        grown = [signal for signal, series in self.totals.items() if series.times]
+        return [*grown, *self.conditions, *([ARC_ON] if self.arcs.times else [])]
+
     def blind_between(self, start: float, end: float) -> bool:
         return any(start <= time <= end for time in self.blind_spots)

@@ -28,9 +28,11 @@ class Moment(NamedTuple):
         entry = ledger.entry(course, time)
         heated, added = max(course.began, course.arc_ended(time)), course.began
         for signal, series in course.totals.items():
+            if signal not in entry.amounts:
+                continue
             if signal in ENERGIES or signal == "aluminium_kg":
                 heated = max(heated, series.changed(time))
-            elif signal in entry.amounts and is_addition(signal):
+            elif is_addition(signal):
                 added = max(added, series.changed(time))
         unmixed, earlier = [_age((time - heated) / 60), _age((time - added) / 60)], entry
         for age_s in _MIXING_S:
@@ -99,8 +101,8 @@ def our_row(
         clip(short_of_aim_k, 20) * (heating_k > 0),
     ]
     for signal in watched:
-        total = now.amounts[signal]
-        rise = total - then.amounts[signal]
+        total = now.amounts.get(signal, 0.0)
+        rise = total - then.amounts.get(signal, 0.0)
         row += (total, rise, float(total > 0), float(rise > 0))
     return row
 
@@ -112,7 +114,7 @@ def paper_row(anchor: Anchor, moment: Moment, watched: Sequence[str]) -> list[fl
         now.minutes - then.minutes,
         anchor.probe_c,
         moment.arc_min - anchor.moment.arc_min,
-        *(now.amounts[signal] - then.amounts[signal] for signal in watched),
+        *(now.amounts.get(signal, 0.0) - then.amounts.get(signal, 0.0) for signal in watched),
     ]
 
 

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from meltgate.api import Stage
 from meltgate.learning.fitting import fit_momentum, fit_robust
 from meltgate.learning.network import Array, Network, mean_of
+from meltgate_plugins.endpoint.paper_method import PUBLISHED
 from meltgate_plugins.tracker.model import Scaling
 
 _FOLDS, _MEMBERS, _MEMBERS_A_FOLD = 4, 16, 2
 _HIDDEN, _SEEN_SHARE, _KNEE = 8, 0.7, 0.15
 _BETWEEN_WEIGHT = 0.2
 """What a moment between probes counts for, beside a probe."""
-_PAPER = {Stage.LF: (10, 0.2, 0.95), Stage.RH: (11, 0.15, 0.9)}
-"""Hidden nodes, learning rate and momentum."""
 
 Chosen = NDArray[np.bool_]
 
@@ -27,6 +26,9 @@ class Lessons(NamedTuple):
     answers: Array
     heats: NDArray[np.intp]
     """The place of each row's heat in the order of time."""
+
+    def joined(self, other: "Lessons") -> "Lessons":
+        return Lessons._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Fitted(NamedTuple):
@@ -40,7 +42,7 @@ class Fitted(NamedTuple):
 
 def fit_ours(probes: Lessons, between: Lessons | None, rng: np.random.Generator) -> Fitted:
     """An ensemble for the K that the balance missed. Each member sees only some of the inputs."""
-    both = Lessons(*map(np.concatenate, zip(probes, between, strict=True))) if between else probes
+    both = probes.joined(between) if between else probes
     probed = np.arange(len(both.rows)) < len(probes.rows)
     low, high = np.quantile(both.rows, [0.0005, 0.9995], axis=0)
     clipped = np.clip(both.rows, low, high)
@@ -68,11 +70,11 @@ def fit_paper(probes: Lessons, stage: Stage, rng: np.random.Generator) -> Fitted
     answer = (hottest + coldest) / 2, max((hottest - coldest) / 2, 1.0)
     scaling = _scaling(low, high, (high + low) / 2, (high - low) / 2, *answer)
     rows, target = _scaled(probes, scaling)
-    hidden, rate, momentum = _PAPER[stage]
+    hidden, rate, momentum = (PUBLISHED[stage][key] for key in ("hidden", "rate", "momentum"))
 
     def descend(chosen: Chosen, _: int) -> Network:
         return fit_momentum(
-            rows[chosen], target[chosen], hidden=hidden, rate=rate, momentum=momentum, rng=rng
+            rows[chosen], target[chosen], hidden=int(hidden), rate=rate, momentum=momentum, rng=rng
         )
 
     return _fit(descend, probes, scaling)

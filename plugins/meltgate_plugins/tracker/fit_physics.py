@@ -78,9 +78,9 @@ def fit_filter(histories: Sequence[History], ledger: Ledger) -> tuple[Belief, No
 
 
 def _survey(histories: Sequence[History], stage: Stage) -> Ledger:
-    """A ledger of the totals that these stays have, with its coefficients yet to be fitted."""
+    """A ledger of the signals that these stays have, with its coefficients yet to be fitted."""
     courses = [history.course for history in histories]
-    used = Counter(s for course in courses for s, series in course.totals.items() if series.times)
+    used = Counter(signal for course in courses for signal in course.signals())
     energy = next((signal for signal in ENERGIES if used[signal] > len(courses) / 10), None)
     powers = [
         series.values[-1] / minutes
@@ -93,7 +93,7 @@ def _survey(histories: Sequence[History], stage: Stage) -> Ledger:
     return Ledger(
         stage,
         Ledger.from_textbook(stage).coefficients | dict.fromkeys(own, 0.0),
-        tuple(sorted(used)),
+        {signal: used[signal] / len(courses) for signal in sorted(used)},
         energy,
         float(np.median(powers)) if powers else None,
         float(np.median(masses)) if masses else USUAL_STEEL_T,

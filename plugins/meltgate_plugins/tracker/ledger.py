@@ -1,6 +1,7 @@
 """The heat balance, kept in one plant's signals: its unit of energy and its unnamed additions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from meltgate.api import SIGNALS, Stage
@@ -12,14 +13,13 @@ from meltgate_plugins.ladle.balance import (
     textbook,
     treatment_terms,
 )
-from meltgate_plugins.tracker.course import Course
+from meltgate_plugins.tracker.course import ARC_ON, Course
 
 KWH = "energy_kwh"
 ENERGIES = (KWH, "arc_energy", "heating_min")
 """The totals that can tell how much the arc gave, the best first."""
 CONDITIONS = ("steel_t", "vessel_idle_min")
 USUAL_KWH_PER_T_MIN = 1.5
-_HEATING = frozenset({"arc", "aluminium", *ENERGIES})
 _NAMED_ADDITIONS = ("alloy", "coolant", "lime")
 
 
@@ -43,8 +43,10 @@ class Ledger:
     stage: Stage
     coefficients: dict[str, float]
     """The balance's own, and one for each total that it has no term for, in K per unit."""
-    totals: tuple[str, ...] | None = None
-    """The totals that count. None stands for whichever a heat has."""
+    signals: dict[str, float] | None = None
+    """Those that count, each with the share of the stays in training that had it.
+
+    None stands for whichever a heat has."""
     energy: str | None = KWH
     """With none, only the arc's time is known."""
     power_per_min: float | None = None
@@ -55,33 +57,48 @@ class Ledger:
     def from_textbook(cls, stage: Stage) -> "Ledger":
         return cls(stage, textbook(STAGE_COEFFICIENTS[stage]))
 
+    @property
+    def fitted(self) -> bool:
+        return self.signals is not None
+
+    def counts(self, signal: str) -> bool:
+        return self.signals is None or signal in self.signals
+
     def entry(self, course: Course, time: float) -> Entry:
-        steel_t = course.conditions.get("steel_t") or self.steel_t
-        amounts = dict.fromkeys(self.totals or (), 0.0)
-        for signal, series in course.totals.items():
-            if self.totals is None or signal in amounts:
-                amounts[signal] = series.at(time)
-        unreported_min = self._unreported_min(course, time)
-        if unreported_min:
+        conditions = {s: value for s, value in course.conditions.items() if self.counts(s)}
+        steel_t = mass if (mass := conditions.get("steel_t", 0.0)) > 0 else self.steel_t
+        weights, dilution = self.coefficients, self.steel_t / steel_t
+        amounts = {s: series.at(time) for s, series in course.totals.items() if self.counts(s)}
+        if unreported_min := self._unreported_min(course, time):
             energy, power = self.energy or KWH, self.power_per_min or USUAL_KWH_PER_T_MIN * steel_t
             amounts[energy] = amounts.get(energy, 0.0) + power * unreported_min
 
         minutes = max(time - course.began, 0.0) / 60
-        terms = treatment_terms(self.stage, amounts | course.conditions, minutes, steel_t)
-        weights, dilution = self.coefficients, self.steel_t / steel_t
+        terms = treatment_terms(self.stage, self._timers | amounts | conditions, minutes, steel_t)
+        heating_k = weights[self._heater] * terms[self._heater]
         additions_k = sum([abs(weights[n] * terms[n]) for n in _NAMED_ADDITIONS if n in terms])
         for signal, amount in amounts.items():
-            if amount and signal in weights and signal not in terms:
+            if signal in weights and signal not in terms:
                 terms[signal] = amount * dilution
-                if signal != self.energy:
+                if signal == self.energy:
+                    heating_k += weights[signal] * terms[signal]
+                else:
                     additions_k += abs(weights[signal] * terms[signal])
-        heating_k = sum([weights[name] * terms[name] for name in terms if name in _HEATING])
         change = change_k(weights, terms)
         return Entry(time, minutes, amounts, unreported_min, terms, change, heating_k, additions_k)
 
+    @cached_property
+    def _timers(self) -> dict[str, float]:
+        """The balance takes a timer that is absent to run all the time. Ours have yet to start."""
+        return {signal: 0.0 for signal in self.signals or () if is_timer(signal)}
+
+    @cached_property
+    def _heater(self) -> str:
+        return "arc" if self.stage is Stage.LF else "aluminium"
+
     def _unreported_min(self, course: Course, time: float) -> float:
         """Some plants report an arc's energy only when it ends, but the steel warms meanwhile."""
-        if not course.arcs.times:
+        if not (course.arcs.times and self.counts(ARC_ON)):
             return 0.0
         reports = course.totals.get(self.energy or "")
         return course.arc_min(time) - course.arc_min(reports.changed(time) if reports else 0.0)
@@ -90,3 +107,7 @@ class Ledger:
 def is_addition(signal: str) -> bool:
     """Whether a total is of something put into the ladle. Any that we have no name for may be."""
     return signal not in SIGNALS or signal.removesuffix("_kg") in _NAMED_ADDITIONS
+
+
+def is_timer(signal: str) -> bool:
+    return signal.endswith("_min") and signal not in CONDITIONS

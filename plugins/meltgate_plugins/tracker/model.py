@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from meltgate.api import Stage, UserError
 from meltgate.bundles import Bundle, Input, Runner
@@ -59,6 +59,7 @@ class Scaling:
         return [np.array(each) for each in (self.low, self.high, self.centre, self.spread)]
 
 
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Fit:
     """What `card.json` holds of a tracker. The defaults are the textbook's."""
@@ -69,12 +70,13 @@ class Fit:
     doubt_weights: tuple[float, ...] = TEXTBOOK_DOUBT_WEIGHTS
     """The square of the 90% interval's half-width is the sum of the `Doubts`, so weighted."""
     watched: tuple[str, ...] = ()
-    required: tuple[str, ...] = ()
-    """The signals that are too common for a heat's lack of them to go unquestioned."""
+    """The totals that are common enough for the network to be given them."""
     scaling: Scaling | None = None
     guess: tuple[float, float] = (1590.0, 100.0)
     """The median probe in °C, and how many K from it nine probes in ten lay."""
     skilled: bool = True
+    revision: Literal[1] = 1
+    """Of the features and terms. A network fitted to others would answer nonsense."""
 
     def half_width_k(self, doubts: Doubts) -> float:
         return sqrt(sum([w * doubt for w, doubt in zip(self.doubt_weights, doubts, strict=True)]))

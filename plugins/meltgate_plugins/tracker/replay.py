@@ -1,14 +1,11 @@
 """An event log through the engine and the trackers, with what was foreseen of each probe."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from meltgate.api import (
     GOOD,
     PROBES,
-    SIGNALS,
     Cause,
     Estimate,
     Framed,
@@ -26,12 +23,12 @@ from meltgate.api import (
 )
 from meltgate.engine import Shop
 from meltgate.tables import EventLog
+from meltgate_plugins.ladle.stages import stages_of
 from meltgate_plugins.tracker.model import TARGET, Model
 from meltgate_plugins.tracker.station import StationTracker
 from meltgate_plugins.tracker.track import Forecast, Track
 
 TEMPERATURE_PROBES = frozenset(s for s, (_, quantity) in PROBES.items() if quantity == TARGET)
-_ONLY_AT = {name: each.stages for name, each in SIGNALS.items() if " " not in each.stages}
 
 
 class Foreseen(NamedTuple):
@@ -80,26 +77,16 @@ def _foresee(probe: Reading, stay: Stay | None, tracker: StationTracker, shop: S
 
 def stations_of(log: EventLog, stage: Stage, named: Sequence[str] = ()) -> list[str]:
     """The log's stations of this stage: those `named`, or else as signals and names tell."""
-    signals: defaultdict[str, set[str]] = defaultdict(set)
-    for reading in log.readings:
-        signals[reading.station].add(reading.signal)
-    present = ", ".join(signals) or "no readings"
+    stages = stages_of(log.readings)
+    present = ", ".join(stages) or "no readings"
     for name in named:
-        if name not in signals:
+        if name not in stages:
             raise UserError(f"{log.path} has no station {name}: it holds {present}")
-    stages = {name: _stage_of(name, its) for name, its in signals.items()}
-    found = list(named) or [name for name in signals if stages[name] == stage]
-    found = found or [name for name in signals if stages[name] is None]
+    found = list(named) or [name for name in stages if stages[name] == stage]
+    found = found or [name for name in stages if stages[name] is None]
     if not found:
         raise UserError(
             f"{log.path} seems to have no {stage.upper()} station (it holds {present}): "
             "name one with --station"
         )
     return found
-
-
-def _stage_of(station: str, signals: set[str]) -> str | None:
-    by_signals = {_ONLY_AT[signal] for signal in signals if signal in _ONLY_AT}
-    if len(by_signals) == 1:
-        return by_signals.pop()
-    return next((word for word in re.findall("[a-z]+", station.lower()) if word in [*Stage]), None)

@@ -36,10 +36,9 @@ class Trial:
             if not (forecast and isinstance(value, float) and LIQUID_C[0] <= value <= LIQUID_C[1]):
                 continue
             if track in last_c and not estimate.verdict.bad:
-                waited_min = forecast.moment.entry.minutes - forecast.anchor.moment.entry.minutes
                 ours = forecast.value_c, forecast.half_width_k, forecast.balance_c
                 others = last_c[track], fit.guess[0]
-                rows.append((value, *ours, *others, waited_min, estimate.verdict.good))
+                rows.append((value, *ours, *others, forecast.waited_min, estimate.verdict.good))
             last_c[track] = value
         measured, predicted, half, balance, last, guess, waited, good = np.reshape(rows, (-1, 8)).T
         return cls(measured, predicted, half, balance, last, guess, waited, good > 0)

@@ -158,8 +158,7 @@ def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
     value = reading.value if isinstance(reading.value, float) else 0.0
     if signal in history.unseen:
         history.unseen.remove(signal)
-        totals = track.model.fit.ledger.totals
-        if signal == ARC_ON or (total and (totals is None or signal in totals)):
+        if signal not in CONDITIONS and track.model.fit.ledger.counts(signal):
             track.lose_sight(now)
     if total:
         if value < history.brought.get(signal, 0.0):

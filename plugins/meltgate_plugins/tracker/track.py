@@ -4,6 +4,7 @@ Every forecast is a function of the stay's course, its backdrop and its probes i
 sampling. So ticks leave no trace, and a late, corrected or voided result only has to be filed.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,8 +20,8 @@ from meltgate_plugins.tracker.model import Doubts, Model
 _BLIND_VARIANCE = 15.0**2
 """For what may have been done while we were not looking."""
 _UNPROBED_CHANGE_K = 25.0
-_FALSE_DIP_K = 50.0
-"""A smaller fall, however unlikely, proves real about as often as not."""
+_FALSE_DIP_K, _FALSE_SECOND_DIP_K = 50.0, 70.0
+"""A smaller fall often proves real, above all from a lone first probe, which may be wrong."""
 _BIAS_CLIP_K = 8.0
 _INSTANT_S = 1e-3
 
@@ -48,6 +49,10 @@ class Forecast(NamedTuple):
     def balance_c(self) -> float:
         return self.belief.level_c + self.moment.entry.change_k
 
+    @property
+    def waited_min(self) -> float:
+        return self.moment.entry.minutes - self.anchor.moment.entry.minutes
+
 
 @dataclass(slots=True)
 class History:
@@ -70,14 +75,18 @@ class Track:
 
     def record(self, reading: Reading, value: float) -> None:
         """File a total, a switching of the arc or a condition."""
-        course, dips, since = self.history.course, self.history.dips, reading.time
+        course, dips = self.history.course, self.history.dips
+        if dips and reading.time == dips[-1].time:
+            # It came after the probe, though the clock is too coarse to show it.
+            reading = reading._replace(time=math.nextafter(reading.time, math.inf))
+        since = reading.time
         if reading.signal == ARC_ON:
             course.switch_arc(since, bool(value))
         elif reading.signal in CONDITIONS:
             course.conditions[reading.signal], since = value, 0.0
         else:
             # The balance treats a total that it lacks otherwise than one that stands at zero.
-            if self.model.fit.ledger.totals is None and reading.signal not in course.totals:
+            if not self.model.fit.ledger.fitted and reading.signal not in course.totals:
                 since = 0.0
             course.record_total(reading, value, dips[-1].time if dips else 0.0)
         self.reweigh_from(since)
@@ -137,7 +146,7 @@ class Track:
         if weighed and count:
             anchor = weighed[min(count, len(weighed)) - 1][1]
         else:
-            anchor = Anchor(Moment.at(course.began, course, fit.ledger), fit.arrival)
+            anchor = Anchor(Moment.at(course.began - _INSTANT_S, course, fit.ledger), fit.arrival)
         for dip in self.history.dips[len(weighed) : count]:
             forecast = self._forecast(anchor, dip.time)
             anchor = self._weigh(forecast, dip)
@@ -156,7 +165,7 @@ class Track:
             level_c += clip(now.change_k, _UNPROBED_CHANGE_K) - now.change_k
         belief = Belief(level_c, anchor.belief.variance + gained)
         value_c, row = belief.level_c + now.change_k, []
-        if anchor.probes and fit.ledger.totals is not None:
+        if anchor.probes and fit.ledger.fitted:
             row = self._row(anchor, moment)
             value_c = self.model.temperature_c(value_c, row)
         doubts = Doubts(
@@ -189,7 +198,8 @@ class Track:
             odd = f"the probe of {dip.value_c:.0f} °C is {surprise_k:+.0f} K off: take another"
             doubt = uncertain(Cause.IMPLAUSIBLE, odd)
             # A probe that stops in the slag or breaks reads far too low, and never as far too high.
-            if surprise_k < -_FALSE_DIP_K and not before.refused:
+            false_k = _FALSE_DIP_K if before.probes > 1 else _FALSE_SECOND_DIP_K
+            if surprise_k < -false_k and not before.refused:
                 return before._replace(verdict=doubt, refused=True)
         level_c = dip.value_c - entry.change_k
         return Anchor(
@@ -199,7 +209,7 @@ class Track:
             (surprise_k if before.probes else 0.0, before.surprises_k[0]),
             before.probes + 1,
             before.first_c if before.probes else dip.value_c,
-            entry.minutes - before.moment.entry.minutes,
+            forecast.waited_min,
             worst(dip.verdict, doubt),
         )
 

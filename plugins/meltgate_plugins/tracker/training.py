@@ -1,6 +1,5 @@
 """From an event log to a tracker bundle."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -25,7 +24,6 @@ FEWEST_HEATS = 20
 _REDIP_S = 90.0
 _MOST_BETWEEN = 800
 _WATCHED_IN_STAYS = 30
-_REQUIRED_IN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -136,31 +134,23 @@ def _between_probes(
 
 def _fit_without_network(histories: Sequence[History], stage: Stage) -> Fit:
     ledger = fit_ledger(histories, stage)
-    courses = [history.course for history in histories]
-    stays = Counter(
+    common_share = min(_WATCHED_IN_STAYS / len(histories), 0.5)
+    watched = tuple(
         signal
-        for course in courses
-        for signal in (
-            *(signal for signal, series in course.totals.items() if series.times),
-            *([ARC_ON] if course.arcs.times else []),
-        )
+        for signal, share in (ledger.signals or {}).items()
+        if share >= common_share and signal not in (ARC_ON, *CONDITIONS)
     )
-    enough = min(_WATCHED_IN_STAYS, len(courses) / 2)
-    return Fit(
-        ledger,
-        *fit_filter(histories, ledger),
-        watched=tuple(signal for signal in ledger.totals or () if stays[signal] >= enough),
-        required=tuple(sorted(s for s in stays if stays[s] > _REQUIRED_IN_SHARE * len(courses))),
-    )
+    return Fit(ledger, *fit_filter(histories, ledger), watched=watched)
 
 
 def _inputs(courses: Sequence[Course], probes_c: list[float], fit: Fit) -> tuple[Input, ...]:
     seen = {PROBE: probes_c}
-    for signal in CONDITIONS:
-        seen[signal] = [c.conditions[signal] for c in courses if signal in c.conditions]
-    for signal in fit.ledger.totals or ():
-        series = [course.totals.get(signal) for course in courses]
-        seen[signal] = [max(each.values, default=0.0) if each else 0.0 for each in series]
+    for signal in fit.ledger.signals or ():
+        if signal in CONDITIONS:
+            seen[signal] = [c.conditions[signal] for c in courses if signal in c.conditions]
+        elif signal != ARC_ON:
+            series = [course.totals.get(signal) for course in courses]
+            seen[signal] = [max(each.values, default=0.0) if each else 0.0 for each in series]
     return tuple(
         Input(
             name=signal,
@@ -170,7 +160,6 @@ def _inputs(courses: Sequence[Course], probes_c: list[float], fit: Fit) -> tuple
             typical=float(np.median(values)),
         )
         for signal, values in seen.items()
-        if values
     )
 
 

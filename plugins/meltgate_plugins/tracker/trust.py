@@ -5,10 +5,13 @@ from collections.abc import Iterator, Set
 from meltgate.api import HEAT, Cause, Station, Stay, Verdict, bad, uncertain
 from meltgate_plugins.tracker.belief import LIQUID_C
 from meltgate_plugins.tracker.course import ARC_ON
-from meltgate_plugins.tracker.ledger import CONDITIONS
+from meltgate_plugins.tracker.ledger import CONDITIONS, is_timer
 from meltgate_plugins.tracker.model import PROBE, Model
 from meltgate_plugins.tracker.track import Forecast, Track
 
+_COMMON_SHARE = 0.1
+"""A signal that more of the stays in training had must be wired."""
+_LONGEST_WAIT_MIN = 60.0
 _LONGEST_ARC_MIN = 20.0
 _LONGEST_REPORT_DELAY_S = 60.0
 _SHORTEST_ARC_MIN = 0.2
@@ -21,19 +24,19 @@ def misgivings(
 ) -> Iterator[Verdict]:
     """Every reason for doubt, the most telling first."""
     model, anchor, course = track.model, forecast.anchor, track.history.course
-    totals = model.fit.ledger.totals
-    for signal in (ARC_ON, *CONDITIONS, *(course.totals if totals is None else totals)):
+    ledger = model.fit.ledger
+    for signal in (ARC_ON, *CONDITIONS, *course.totals):
         reading = stay.values.get(signal)
-        if reading is not None and not reading.verdict.good:
+        if reading is not None and not reading.verdict.good and ledger.counts(signal):
             yield reading.verdict
     if not LIQUID_C[0] <= forecast.value_c <= LIQUID_C[1]:
         yield bad(Cause.IMPLAUSIBLE, "the heat balance has left the range of liquid steel")
     if forecast.blind:
         yield uncertain(Cause.JOINED_MIDWAY, "part of this heat went unseen: take a probe")
     if not anchor.probes:
-        yield (bad if totals is None else uncertain)(Cause.MISSING_INPUT, _UNPROBED)
+        yield (uncertain if ledger.fitted else bad)(Cause.MISSING_INPUT, _UNPROBED)
     yield anchor.verdict
-    if totals is None:
+    if not ledger.fitted:
         return
     yield from _missing(forecast, track, stay, station)
     yield from _outside_training(forecast, track, ignored)
@@ -41,6 +44,8 @@ def misgivings(
         yield uncertain(Cause.NO_SKILL, "the model did no better than guessing in training")
     elif forecast.half_width_k > model.fit.guess[1]:
         yield uncertain(Cause.NO_SKILL, "the estimate is no better than a guess: take a probe")
+    if forecast.waited_min > _LONGEST_WAIT_MIN:
+        yield uncertain(Cause.NO_SKILL, "the last probe is over an hour old: take another")
     if track.history.backdrop.drifting:
         yield uncertain(Cause.DRIFT, "too many recent probes fell outside the interval: retrain")
 
@@ -49,8 +54,8 @@ def _missing(forecast: Forecast, track: Track, stay: Stay, station: Station) -> 
     fit, course, entry = track.model.fit, track.history.course, forecast.moment.entry
     # A log has no row for what was not added, but a tag that is wired always has a value.
     if HEAT in station.tags and station.tags[HEAT].heat is None:
-        for signal in fit.required:
-            if signal not in station.tags and signal not in stay.values:
+        for signal, share in (fit.ledger.signals or {}).items():
+            if share > _COMMON_SHARE and signal not in station.tags and signal not in stay.values:
                 yield uncertain(Cause.MISSING_INPUT, f"{station.name} {signal} has not been read")
     if fit.ledger.energy is None:
         return
@@ -71,12 +76,12 @@ def _outside_training(forecast: Forecast, track: Track, ignored: Set[str]) -> It
     values = {PROBE: forecast.balance_c, **course.conditions}
     for signal, series in course.totals.items():
         total, earlier = series.at(now.time), series.at(then.time)
-        if signal not in now.amounts:
+        if not model.fit.ledger.counts(signal):
             if total != earlier and signal not in ignored:
                 yield uncertain(Cause.OUTSIDE_TRAINING, f"the model has never seen {signal}")
         elif total < 0.95 * earlier:
             yield uncertain(Cause.BAD_INPUT, f"{signal} has fallen since the last probe")
-        elif not signal.endswith("_min"):
+        elif not is_timer(signal):
             values[signal] = total
     for name, value in values.items():
         if reason := _beyond_range(model, name, value):
