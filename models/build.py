@@ -1,0 +1,42 @@
+"""Rebuild the shipped bundles from the simulator: `make models`.
+
+Each folder is named `<stage>-<kind>`. They are trained with the commands that a plant would use.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from meltgate_plugins.simulator.plant import Plant
+from meltgate_plugins.simulator.records import write_records
+
+SEED = 1
+TABLE_HEATS, LOGGED_HEATS = 2000, 500
+MODELS = Path(__file__).parent
+
+
+def train(kind: str, records: Path, stage: str) -> None:
+    out = MODELS / f"{stage}-{kind}"
+    shutil.rmtree(out, ignore_errors=True)
+    options = ["--origin", "simulated", "--out", str(out)]
+    options += [] if kind == "flame" else ["--stage", stage]
+    subprocess.run([sys.executable, "-m", "meltgate", "train", kind, records, *options], check=True)
+    (out / "report.html").unlink()
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
+        folder = Path(scratch)
+        write_records(Plant(SEED, heats=LOGGED_HEATS), folder)
+        write_records(Plant(SEED, heats=TABLE_HEATS), folder, events=False)
+        jobs = [("endpoint", folder / f"{stage}-heats.csv", stage) for stage in ("bof", "lf", "rh")]
+        jobs += [("tracker", folder / "events.csv", stage) for stage in ("lf", "rh")]
+        jobs += [("balance", folder / "events.csv", stage) for stage in ("bof", "lf", "rh")]
+        list(pool.map(lambda job: train(*job), jobs))
+
+
+if __name__ == "__main__":
+    main()
