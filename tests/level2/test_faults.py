@@ -1,10 +1,13 @@
 """Links, servers, PLCs and clocks that fail."""
 
+import asyncio
+import copy
 import time
 from datetime import timedelta
 
 import pytest
 from asyncua import Client, ua
+from asyncua.common.connection import SecureConnection
 from asyncua.server.internal_subscription import InternalSubscription
 
 from level2.plc import Plc
@@ -214,20 +217,36 @@ async def test_following_the_source_a_tick_comes_first_and_stamps_pass_through(p
     assert heard.shop.now > first.time > at + 49
 
 
-async def test_the_channel_is_renewed_before_it_expires(plc, monkeypatch):
-    renewals, open_channel = [], Client.open_secure_channel
+async def test_the_channel_is_renewed_though_the_servers_clock_is_a_day_behind(plc, monkeypatch):
+    renewed, open_channel, grant = (
+        asyncio.Event(),
+        Client.open_secure_channel,
+        SecureConnection.open,
+    )
 
-    async def short_lived(client, renew=False):
-        client.secure_channel_timeout = 200
+    def backdated(*arguments):
+        granted = copy.deepcopy(grant(*arguments))
+        granted.SecurityToken.CreatedAt -= timedelta(days=1)
+        return granted
+
+    async def renewing_once(client, renew=False):
+        if renew:
+            await heard.lives(1)
+        if renewed.is_set():
+            await asyncio.Future()
+        client.secure_channel_timeout = 3_600_000
         await open_channel(client, renew)
-        renewals.append(renew)
+        client.secure_channel_timeout = 1
+        if renew:
+            renewed.set()
 
-    monkeypatch.setattr(Client, "open_secure_channel", short_lived)
+    monkeypatch.setattr(SecureConnection, "open", backdated)
+    monkeypatch.setattr(Client, "open_secure_channel", renewing_once)
     await plc.write(heat="1")
     async with Listener(source_for(plc.settings(heat={}))) as heard:
-        await until(lambda: sum(renewals) >= 2)
+        await until(renewed.is_set)
         await plc.write(heat="2")
-        await heard.shows("heat", "2")
+        await until(lambda: heard.faults or "2" in heard.values("heat"))
     assert heard.faults == []
 
 

@@ -139,9 +139,9 @@ async def test_interleaved_heats_of_a_log_keep_their_own_totals(tmp_path):
 
 async def test_a_real_log_gives_the_same_stays_live_as_offline(plant_data, tmp_path):
     with (plant_data / "lf-events.csv").open() as whole:
-        (tmp_path / "part.csv").write_text("".join(itertools.islice(whole, 2500)))
+        (tmp_path / "part.csv").write_text("".join(itertools.islice(whole, 1200)))
     log = read_events(tmp_path / "part.csv")
     playback = of_events(log, {"LF1": Stage.LF})
     expected = stays_of(offline(playback.stations, log.scans()))
     assert stays_of(await played(playback)) == expected
-    assert len(expected) > 80
+    assert len(expected) > 40

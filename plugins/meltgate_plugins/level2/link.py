@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -122,7 +123,7 @@ class Link:
 @asynccontextmanager
 async def connect(settings: Connection, state: Path) -> AsyncIterator[Link]:
     """A fresh session. Any fault while it lasts comes out as a `LinkError`."""
-    client = _client(settings.url)
+    client = _Client(settings.url)
     async with _explained(settings.url):
         if settings.encrypted:
             await _secure(client, settings, state)
@@ -145,12 +146,20 @@ async def offered_certificate(url: str, timeout_s: float) -> bytes:
         return (await _best_offer(url, timeout_s))[1]
 
 
-def _client(url: str) -> Client:
-    client = Client(url, timeout=_REQUEST_S)
-    client.name = client.description = "meltgate"
-    client.application_uri = certificates.application_uri()
-    client.session_timeout = LIFETIME_S * 1000
-    return client
+class _Client(Client):  # type: ignore[misc]
+    def __init__(self, url: str) -> None:
+        super().__init__(url, timeout=_REQUEST_S)
+        self.name = self.description = "meltgate"
+        self.application_uri = certificates.application_uri()
+        self.session_timeout = LIFETIME_S * 1000
+
+    async def open_secure_channel(self, renew: bool = False) -> None:
+        await super().open_secure_channel(renew)
+        # asyncua dates a token by the server's clock and expires it by ours. With a server that
+        # is behind, it would drop the link at each renewal, over an answer under the old token.
+        channel = self.uaclient.protocol._connection
+        for token in (channel.security_token, channel.next_security_token):
+            token.CreatedAt = datetime.now(UTC)
 
 
 async def _open_channel(client: Client, timeout_s: float) -> None:
@@ -183,7 +192,7 @@ async def _hang_up(client: Client) -> None:
 
 async def _best_offer(url: str, timeout_s: float) -> tuple[Any, bytes]:
     """The strongest policy with which the server encrypts, and its certificate."""
-    client = _client(url)
+    client = _Client(url)
     try:
         await _open_channel(client, timeout_s)
         endpoints = await client.get_endpoints()
