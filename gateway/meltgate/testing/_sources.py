@@ -99,9 +99,11 @@ class SourceContract(PluginContract):
 async def _first_scan(source: Source, clock: Clock) -> Scan:
     async with contextlib.aclosing(source.scans(clock)) as scans:
         async with asyncio.timeout(source.patience_s):
-            scan = await anext(scans, None)
-        assert scan is not None, "it ended without a scan"
-        return scan
+            async for scan in scans:
+                # A source that keeps plant time may tell it before anything else.
+                if any(getattr(item, "signal", None) != CLOCK for item in scan) or not scan:
+                    return scan
+    raise AssertionError("it ended without a scan")
 
 
 def _require_cover(source: Source, scan: Scan, which: str) -> None:

@@ -1,0 +1,35 @@
+"""The gateway at one instant. It needs neither the engine nor the journal to answer."""
+
+import time
+from typing import Any
+
+from meltgate.service import health
+from meltgate.service.gateway import Gateway
+from meltgate.service.status import tags
+
+Live = dict[str, Any]
+
+
+async def snapshot(gateway: Gateway) -> Live:
+    # After a pause this may run ahead of the task that ends lifetimes.
+    gateway.board.expire()
+    shown, pump, now = tags(gateway), gateway.pump, time.monotonic()
+    for tag, output in gateway.outputs.items():
+        shown[tag] |= {"description": output.description, "follows": output.follows}
+    playback = "playback" if gateway.clock.follows_source else "plant"
+    return {
+        "time": gateway.clock.now(),
+        "origin": "simulated" if gateway.demo else playback,
+        "healthy": shown[health.HEALTHY]["value"] is True,
+        "faults": [fault for fault in gateway.faults.values() if fault],
+        "engine_lag_s": gateway.engine_lag_s,
+        "counts": {
+            "readings": pump.readings,
+            "frames": pump.frames,
+            "dropped_frames": pump.dropped_frames,
+        },
+        "stations": {name: station.stage for name, station in gateway.settings.stations.items()},
+        "sources": {link.name: {"up": link.up, "fault": link.fault} for link in gateway.links},
+        "frame_ages_s": {name: now - came for name, (_, came) in pump.last_frames.copy().items()},
+        "tags": shown,
+    }

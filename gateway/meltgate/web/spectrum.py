@@ -1,0 +1,43 @@
+"""A station's latest frame, with the baseline and colour that a plugin finds in it."""
+
+import logging
+import math
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meltgate.discovery import installed
+from meltgate.service.gateway import Gateway
+
+_POINTS = 900
+_log = logging.getLogger(__name__)
+
+
+def view(gateway: Gateway, station: str) -> dict[str, Any] | None:
+    if station not in gateway.pump.last_frames:
+        return None
+    frame, came = gateway.pump.last_frames[station]
+    try:
+        # Loaded only now, since it may bring a compiler with it.
+        baseline, colour = installed("views", "spectrum")(frame)
+    except Exception:
+        _log.debug("a frame is shown without its baseline", exc_info=True)
+        baseline, colour = [], None
+    return {
+        "age_s": time.monotonic() - came,
+        "exposure_s": frame.exposure_s,
+        "saturated": bool(frame.saturated),
+        "wavelengths_nm": _binned(frame.wavelengths_nm),
+        "counts": _binned(frame.counts),
+        "baseline": _binned(baseline),
+        "colour": colour,
+    }
+
+
+def _binned(values: ArrayLike) -> list[float | None]:
+    series = np.asarray(values, dtype=float)
+    width = max(1, len(series) // _POINTS)
+    means = series[: len(series) // width * width].reshape(-1, width).mean(axis=1)
+    return [mean if math.isfinite(mean) else None for mean in means.round(2).tolist()]

@@ -1,0 +1,144 @@
+"""The page in a real browser."""
+
+import signal
+
+import pytest
+
+from support import until
+
+MARKUP = '<img src=x onerror="alert(1)">&#7?'
+BATH = '[data-tag="LF1.Temperature"]'
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def each(self, selector, expression="e.innerText"):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    async def shows(self, selector, text):
+        """Some visible element holds this text, whatever the spaces and the case."""
+
+        def found():
+            seen = self.each(selector, "e.checkVisibility() ? e.innerText : ''")
+            return any(_squeezed(text) in _squeezed(each) for each in seen)
+
+        await until(found, wanted=f"{selector} shows {text!r}")
+
+    def struck_through(self):
+        (line,) = self.each(f"{BATH} .figure", "getComputedStyle(e).textDecorationLine")
+        return line == "line-through"
+
+    def warns(self):
+        return self.each("#lost", "e.checkVisibility()") == [True]
+
+    def errors(self):
+        """A request may fail while the gateway is away; nothing else may."""
+        return [entry for entry in self.browser.get_log("browser") if entry["source"] != "network"]
+
+
+def _squeezed(text):
+    return "".join(text.split()).lower()
+
+
+@pytest.fixture
+def page(chromium):
+    page = Page(chromium)
+    yield page
+    errors = page.errors()
+    chromium.get("about:blank")
+    assert errors == []
+
+
+async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, page):
+    async with staged() as gateway:
+        gateway.cue(1, heat=MARKUP, grade="<b>S355</b>", bath_c=1600, flame_on=1)
+        page.browser.get(gateway.page)
+        await page.shows(BATH, "1600 °C ±5")
+        assert page.each(f"{BATH} .mark") == []
+        await page.shows("#origin", "Playback")
+        await page.shows(".advice", "Energy to target 0 kWh")
+        await page.shows(".ladle", "At the caster ✕ –")
+        await page.shows(".stage", "Other tags Yard")
+        await page.shows('[data-tag="LF1.HeatId"]', MARKUP)
+        await page.shows("#heats h3", f"{MARKUP} <b>S355</b>")
+        await until(lambda: page.each("#heats .plot .line"))
+
+        gateway.cue(2, doubt_on="<i>made up</i>")
+        await page.shows(BATH, "SIM ? 1600")
+        await page.shows(".reasons", "? <i>made up</i>")
+
+        await until(lambda: page.each("#spectra .plot .baseline"), timeout_s=200)
+        assert page.each(".swatch circle", "e.getAttribute('fill')")[0].startswith("#ff")
+
+        gateway.cue(3, cut_on=1)
+        await page.shows(BATH, "✕ –")
+        await page.shows("#alarms", "the cable is cut")
+        await page.shows("#health", "✕ cues lost ✕ not healthy")
+        await page.shows("#spectra .old", "no frame for")
+        assert page.each("main img, main h3 b:not(.mark), .reasons i") == []
+        fetched = page.browser.execute_script(
+            "return performance.getEntriesByType('resource').map(e => e.name)"
+        )
+        assert fetched and all(address.startswith(gateway.page) for address in fetched)
+
+
+async def test_values_look_old_while_the_gateway_is_frozen_and_once_it_has_gone(staged, page):
+    async with staged(stuck_s=600) as gateway:
+        gateway.cue(1, heat="7", bath_c=1600)
+        page.browser.get(gateway.page)
+        await page.shows(BATH, "1600")
+        await until(lambda: not page.struck_through() and not page.warns())
+
+        gateway.process.send_signal(signal.SIGSTOP)
+        try:
+            await until(lambda: page.struck_through() and page.warns())
+            await page.shows("#lost", "Do not act on these values")
+        finally:
+            gateway.process.send_signal(signal.SIGCONT)
+        await until(lambda: not page.struck_through() and not page.warns())
+
+        gateway.cue(2, hang_on=1)
+        await page.shows(BATH, "✕ –")
+        await gateway.stop(kill=True)
+        await until(lambda: page.struck_through() and page.warns())
+
+
+async def test_a_heats_curve_and_hits_are_what_the_tags_showed_at_the_time(staged, page):
+    async with staged() as gateway:
+        gateway.cue(1, heat="7", bath_c=1580)
+        gateway.cue(5, bath_c=1590)
+        # The estimate that comes with a probe has seen it, and must not be scored on it.
+        gateway.cue(6, probe_temperature_c=1593, bath_c=1593)
+        gateway.cue(9, probe_temperature_c=1610, bath_c=1610)
+        gateway.cue(10, doubt_on="why")
+        gateway.cue(11, bath_c=1605)
+        gateway.cue(12, heat="", doubt_on="")
+        gateway.cue(15, bath_c=1600)
+        gateway.cue(20, "Caster1", heat="7")
+        gateway.cue(21, heat="8", bath_c=1555)
+        await gateway.shows("LF1.Temperature", 1555)
+        await until(lambda: 1600 in values((gateway.data("heat?id=7") or {}).get("ways", [])))
+        curve = gateway.data("heat?id=7")
+        furnace, caster = curve["legs"]
+        assert values([furnace["points"]]) == [1580, 1590, 1593, 1610, 1610, 1605]
+        assert values(curve["ways"]) == [1605, 1600]
+        assert (caster["station"], caster["ended"]) == ("Caster1", None)
+
+        page.browser.get(gateway.page)
+        await page.shows("#models", "Temperature ● ✕ 1 of 2 10 K")
+        await page.shows("#models th", "LF1 0 labelled")
+        card = '#heats [data-key="7"]'
+        await until(lambda: page.each(f"{card} .name", "e.textContent") == ["LF1", "Caster1"])
+        assert page.each("#heats h3") == ["8", "7"]
+        qualities = page.each(f"{card} .line", "e.classList[1]")
+        assert qualities == ["good", "uncertain", "good"]
+        cold, hot = page.each(f"{card} .probe", "e.cy.baseVal.value")
+        (target,) = page.each(f"{card} .target", "e.y1.baseVal.value")
+        assert hot == target < cold
+
+
+def values(lines):
+    return [point[1] for line in lines for point in line if point[1] is not None]
