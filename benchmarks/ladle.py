@@ -6,8 +6,9 @@ on the heats of another. `--tuning` scores on a third, the only one to look at w
 
 import argparse
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -22,21 +23,13 @@ from meltgate_plugins.ladle.tags import ADVICE
 from meltgate_plugins.ladle.training import Recipe, train
 from meltgate_plugins.simulator.heats import Outcome
 from meltgate_plugins.simulator.plant import Plant
-from meltgate_plugins.simulator.policy import Decision, Order, Policy
+from meltgate_plugins.simulator.policy import Decision, FixedTargets, Order
 from meltgate_plugins.simulator.records import write_records
 
 TRAINING_SEED, TUNING_SEED, SCORING_SEED = 101, 202, 303
 SETTINGS = LadleSettings(advice=True, ladles=tuple(range(1, 7)))
-Grouping = Callable[[Decision], Hashable]
-GROUPINGS: Mapping[str, Grouping] = {
-    "station": lambda decision: decision.station,
-    "station and grade": lambda decision: (decision.station, decision.grade),
-    "station, grade and route": lambda decision: (
-        decision.station,
-        decision.grade,
-        decision.onward,
-    ),
-}
+GROUPINGS = {"station": 1, "station and grade": 2, "station, grade and route": 3}
+"""How many of a decision's station, grade and onward route choose its fixed target."""
 
 
 def fit_balances(heats: int, folder: Path) -> dict[Stage, Bundle]:
@@ -75,37 +68,42 @@ class Gateway:
         return Order(**{key: estimate.number for key, estimate in shown.items()})
 
 
-def search_targets(grouping: Grouping, heats: int, rounds: int) -> Policy:
-    """Fixed targets with the least superheat RMSE on the training heats.
+def search_targets(detail: int, heats: int, rounds: int) -> FixedTargets:
+    """The fixed targets with the least superheat RMSE on the training heats.
 
-    Each group starts from the shop's standards. A pattern search then moves one target at a time
-    and keeps what helps, with a step that halves when nothing does.
+    Each starts from the shop's standard. A pattern search moves it while that helps, and turns
+    round with a shorter step when it does not. Grades share no heats, so each run tries one move
+    for every grade.
     """
-    standards = defaultdict(list)
+    standards_c = defaultdict(list)
 
     def watch(decision: Decision) -> Order:
-        standards[grouping(decision)].append(decision.standard_c)
+        key = (decision.station, decision.grade, decision.onward)[:detail]
+        standards_c[key].append(decision.standard_c)
         return Order()
 
-    def policy_of(targets_c: Mapping[Hashable, float]) -> Policy:
-        return lambda decision: Order(targets_c.get(grouping(decision)))
+    def policy_of(targets_c: Mapping[tuple[str, ...], float]) -> FixedTargets:
+        return FixedTargets({key if detail > 1 else key[0]: c for key, c in targets_c.items()})
 
-    def cost(targets_c: Mapping[Hashable, float]) -> float:
-        return rmse_k(Plant(TRAINING_SEED, heats=heats, policy=policy_of(targets_c)).run())
+    def costs(targets_c: Mapping[tuple[str, ...], float]) -> dict[tuple[str, ...], float]:
+        by_grade = defaultdict(list)
+        for outcome in Plant(TRAINING_SEED, heats=heats, policy=policy_of(targets_c)).run():
+            by_grade[(outcome.grade,)[: detail - 1]].append(outcome)
+        return {grade: rmse_k(outcomes) for grade, outcomes in by_grade.items()}
 
     Plant(TRAINING_SEED, heats=heats, policy=watch).run()
-    best = {group: float(np.mean(each)) for group, each in standards.items()}
-    least, steps_k = cost(best), dict.fromkeys(best, 8.0)
-    for _ in range(rounds):
-        for group, step_k in steps_k.items():
-            for move_k in (step_k, -step_k):
-                tried = best | {group: best[group] + move_k}
-                if (found := cost(tried)) < least:
-                    best, least, steps_k[group] = tried, found, move_k
-                    break
+    best_c = {key: float(np.mean(each)) for key, each in standards_c.items()}
+    least, steps_k = costs(best_c), dict.fromkeys(best_c, 8.0)
+    turns = {grade: cycle([key for key in best_c if key[1:2] == grade]) for grade in least}
+    for _ in range(rounds * max(Counter(key[1:2] for key in best_c).values())):
+        moved = {key: best_c[key] + steps_k[key] for key in map(next, turns.values())}
+        found = costs(best_c | moved)
+        for key, target_c in moved.items():
+            if found[key[1:2]] < least[key[1:2]]:
+                best_c[key], least[key[1:2]] = target_c, found[key[1:2]]
             else:
-                steps_k[group] = step_k / 2
-    return policy_of(best)
+                steps_k[key] *= -0.7
+    return policy_of(best_c)
 
 
 def misses_k(outcomes: Sequence[Outcome]) -> np.ndarray:
@@ -157,7 +155,7 @@ def _loop_row(name: str, outcomes: Sequence[Outcome]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--heats", type=int, default=500, help="to train on, and to score on")
-    parser.add_argument("--rounds", type=int, default=5, help="of the search for fixed targets")
+    parser.add_argument("--rounds", type=int, default=12, help="of the search for fixed targets")
     parser.add_argument("--tuning", action="store_true", help="score on the tuning seed")
     given = parser.parse_args()
     seed, heats = TUNING_SEED if given.tuning else SCORING_SEED, given.heats
@@ -169,8 +167,8 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     print(_loop_row("The shop's standard targets", Plant(seed, heats=heats).run()))
     fixed_k = {}
-    for name, grouping in GROUPINGS.items():
-        policy = search_targets(grouping, heats, given.rounds)
+    for name, detail in GROUPINGS.items():
+        policy = search_targets(detail, heats, given.rounds)
         outcomes = Plant(seed, heats=heats, policy=policy).run()
         fixed_k[name] = rmse_k(outcomes)
         print(_loop_row(f"Best fixed targets by {name}", outcomes), flush=True)

@@ -36,7 +36,7 @@ def target(outlook: Outlook) -> Temperature:
         needed = Temperature(own_c, 0.0, worst(enabled, verdict))
         ahead = []
     else:
-        needed = Temperature(aim.value, 0.0, worst(enabled, aim.verdict))
+        needed = Temperature(aim.value, 0.0, worst(enabled, aim.verdict, here.stay.verdict))
     for stop in reversed(ahead):
         # Whatever goes wrong beyond a station that can correct it does not blur this target.
         change = stop.way.plus(stop.stay._replace(variance=0.0))

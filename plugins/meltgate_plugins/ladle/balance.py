@@ -53,6 +53,9 @@ _PER_KG_T = "K per kg/t"
 _LINING = {
     "holding": Coefficient(0.45, 0.1, 1.5, "K/min", "Loss through the wall and the slag"),
     "worn_lining": Coefficient(0.1, 0, 0.5, "K/min per 100 heats", "More through a thin wall"),
+    "cold_wall": Coefficient(
+        0.2, 0, 1, "K/min", "More through a wall that has cooled right through"
+    ),
     "soak": Coefficient(8, 0, 35, "K", "What a hot lining takes up after filling"),
     "cold_soak": Coefficient(18, 0, 60, "K", "What a cold lining takes up besides"),
 }
@@ -136,6 +139,11 @@ class Ladle(NamedTuple):
     def coldness(self) -> float:
         """0 for a lining as hot as when it was emptied, 1 for a cold one."""
         return _reached(self.empty_min, 120) * exp(-self.preheat_min / 60)
+
+    @property
+    def deep_coldness(self) -> float:
+        """The same for the wall behind the lining, which is slower to cool and to preheat."""
+        return _reached(self.empty_min, 360) * exp(-self.preheat_min / 240)
 
 
 USUAL_LADLE = Ladle()
@@ -254,6 +262,7 @@ def _lining_terms(minutes: float, ladle: Ladle, filled_min: float) -> Terms:
     return {
         "holding": -minutes,
         "worn_lining": -minutes * ladle.age_heats / 100,
+        "cold_wall": -minutes * ladle.deep_coldness,
         "soak": -soaked,
         "cold_soak": -soaked * ladle.coldness,
     }

@@ -14,7 +14,7 @@ _BLOWN_SINCE = uncertain(Cause.MISSING_INPUT, "the heat has been blown since its
 
 def end_as_planned(heat: Heat, visit: Visit) -> Temperature:
     """An end-point model's forecast until the final probe, unless the balance is sounder."""
-    own, tracked = end_by_balance(heat, visit), visit.notes.tracked
+    own, tracked = end_by_balance(heat, visit), visit.tracked
     measured = standing_probe(heat, visit) or any(p.role is Role.FINAL for p, _ in visit.probes())
     if measured or tracked is None or tracked.temperature.verdict.quality > own.verdict.quality:
         return own
@@ -67,7 +67,7 @@ def _from_charge(heat: Heat, visit: Visit) -> Temperature:
     blow, stay, amounts = heat.stage_balance(visit), visit.stay, charge(heat, visit)
     if amounts["hot_metal_kg"] < 1000:
         return Temperature.unknown(worst(stay.verdict("hot_metal_kg"), _NO_CHARGE))
-    verdict = worst(blow.verdict(amounts), blow.inputs_verdict(stay))
+    verdict = worst(blow.verdict(amounts), blow.inputs_verdict(stay), stay.verdict(PHASE))
     needed = ["hot_metal_kg", "hot_metal_temperature_c"]
     if stay.phase is not Phase.CHARGING:
         needed.append("scrap_kg")
@@ -84,7 +84,7 @@ def _from_charge(heat: Heat, visit: Visit) -> Temperature:
 
 def _check_on(heat: Heat, visit: Visit, measured: Temperature) -> Temperature:
     """A probe stands if the one before it or the forecast bears it out, or if there is neither."""
-    tracked = visit.notes.tracked
+    tracked = visit.tracked
     by_model = tracked.temperature if tracked and tracked.temperature.verdict.good else None
     witnesses = [by_model or _from_charge(heat, visit)]
     witnesses += [_blown_on(heat, visit, *earlier) for earlier in visit.probes()[-2:-1]]
@@ -108,6 +108,8 @@ def _cooled(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:
         chill_k,
         (chill_k / 4) ** 2,
         *map(stay.verdict, ("coolant_kg", "oxygen_nm3", PHASE)),
+        *map(stay.verdict, () if stay.finished else ("planned_oxygen_nm3",)),
+        worst(stay.verdict("hot_metal_kg"), heat.steel_t.verdict) if coolant_kg else GOOD,
         heat.stage_balance(visit).lever_verdict("coolant") if coolant_kg else GOOD,
     )
 

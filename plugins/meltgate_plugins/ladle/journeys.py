@@ -47,7 +47,9 @@ class Notes:
     tapped: float | None = None
     at_probe: dict[int, dict[str, float]] = field(default_factory=dict)
     """The stay's numbers when each probe was taken, by its serial."""
-    tracked: Tracked | None = None
+    latest: Tracked | None = None
+    with_news: Tracked | None = None
+    """As of the stay's last event. A ladle leaves with this, which no tick can have changed."""
     watched: float = 0.0
     """When we last could see every station that the ladle might have gone on to."""
     unseen_s: float = 0.0
@@ -68,6 +70,10 @@ class Visit(NamedTuple):
     @property
     def here(self) -> bool:
         return self.notes.left is None
+
+    @property
+    def tracked(self) -> Tracked | None:
+        return self.notes.latest if self.here else self.notes.with_news
 
     @property
     def amounts(self) -> dict[str, float]:
@@ -176,8 +182,8 @@ def _note(visit: Visit, event: Changed | Probed | Departed) -> None:
     if isinstance(event, Probed):
         if event.replaces is None:
             visit.note_probe(event.probe)
-        elif notes.tracked and event.probe.serial < notes.tracked.probes:
-            notes.tracked = None
+        elif notes.with_news and event.probe.serial < notes.with_news.probes:
+            notes.with_news = None
     elif isinstance(event, Changed) and event.reading.signal == PHASE:
         tapping = event.reading.value == Phase.TAPPING
         notes.tapped = notes.tapped or (event.reading.time if tapping else None)

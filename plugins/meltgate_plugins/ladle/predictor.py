@@ -8,9 +8,11 @@ from pydantic import TypeAdapter
 
 from meltgate.api import (
     Cause,
+    Changed,
     Estimate,
     Framed,
     Predictor,
+    Probed,
     Reset,
     Site,
     Stage,
@@ -139,10 +141,12 @@ class LadlePredictor(Predictor):
         found = _upstream(step, visit, "EndTemperature" if in_converter else "Temperature")
         probed = any(p.quantity == "temperature_c" and p.value is not None for p in stay.probes)
         if found is None or found.verdict.cause is Cause.NO_MODEL or not (probed or in_converter):
-            visit.notes.tracked = None
+            visit.notes.latest = None
         else:
             seen = len(stay.probes)
-            visit.notes.tracked = Tracked(found.time, Temperature.of(found), visit.amounts, seen)
+            visit.notes.latest = Tracked(found.time, Temperature.of(found), visit.amounts, seen)
+        if any(isinstance(e, Changed | Probed) and e.stay is stay for e in step.events):
+            visit.notes.with_news = visit.notes.latest
 
     def _forecast(self, heat: Heat, step: Step, further_delay_min: float = 0.0) -> Outlook:
         found = _upstream(step, heat.last, "EndTemperature")

@@ -24,7 +24,7 @@ def at_station(heat: Heat, place: int, time: float) -> Temperature:
     if visit.stage is Stage.BOF:
         return converter.end_as_planned(heat, visit)
     probes, then, amounts = visit.probes(), visit.stay.began, dict[str, float]()
-    if tracked := visit.notes.tracked:
+    if tracked := visit.tracked:
         then, found, amounts, seen = tracked
         probes = [(p, c) for p, c in probes if p.serial >= seen and p.time > then - _FRESH_S]
         if not probes and visit.here and time <= then + _FRESH_S:

@@ -62,7 +62,7 @@ def rest_of_blow(heat: Heat, now: float) -> Stop:
         stay.station,
         Stage.BOF,
         minutes=max(heat.shop.settings.times.converter_min - (now - stay.began) / 60, 0.0),
-        stay=Temperature(0.0, unknown, onward.inputs_verdict(stay)),
+        stay=Temperature(0.0, unknown, worst(onward.inputs_verdict(stay), stay.verdict(PHASE))),
         amounts=converter.charge(heat, visit) | alloys,
         levers=converter_levers(heat, visit),
     )
