@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from meltgate.api import Framed, Site, StationSettings, UserError
+from meltgate.api import Cause, Framed, Reading, Site, StationSettings, UserError, bad
 from meltgate.engine import Shop
 from meltgate_plugins.replay.blow import scans_of
 from meltgate_plugins.replay.frames import read_blows
@@ -62,7 +62,9 @@ async def test_source_plays_each_scan_once_even_if_it_is_restarted(recorded):
             while played != until and (scan := await anext(scans)):
                 shop.apply(scan)
                 played += 1
-    assert played == len(list(scans_of(read_blows(recorded.folder))))
+                assert shop.stations["BOF7"].verdict.good
+        shop.apply([Reading("BOF7", "heat", None, shop.now, verdict=bad(Cause.STALE_INPUT, ""))])
+    assert played == 1 + len(list(scans_of(read_blows(recorded.folder))))
     assert history(shop, "BOF7") == history(recorded.engine.shop)
 
 

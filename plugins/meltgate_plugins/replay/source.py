@@ -13,6 +13,7 @@ from meltgate.api import (
     Clock,
     Feed,
     Kind,
+    Reading,
     Scan,
     Section,
     SettingsPath,
@@ -54,9 +55,14 @@ class ReplaySource(Source):
         if not clock.follows_source:
             raise UserError('old heats must not pass for live ones: set clock = "source" to replay')
         due, previous = time.monotonic(), math.inf
+        present: dict[str, Reading] = {}
         blows = map(self._placed, read_blows(self._settings.path))
         for number, scan in enumerate(scans_of(blows), 1):
             if number <= self._played:
+                present |= {r.station: r for r in scan if type(r) is Reading and r.signal == HEAT}
+                if number == self._played:
+                    # The host has marked these stale meanwhile.
+                    yield [scan[0], *present.values()]
                 continue
             now = scan[0].time
             due += min(max(now - previous, 0) / self._settings.speed, _LONGEST_PAUSE_S)

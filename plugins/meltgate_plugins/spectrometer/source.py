@@ -63,9 +63,6 @@ class SpectrometerSource(Source):
             )
         self._settings = settings
         self.watches = settings.station
-        """The converter whose frames it gives. Two instruments' frames must not be mixed."""
-        self.dropped_frames = 0
-        """Frames that newer ones replaced because the gateway was not ready for them."""
 
     async def scans(self, clock: Clock) -> AsyncGenerator[Scan, None]:
         settings = self._settings
