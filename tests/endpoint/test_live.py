@@ -209,3 +209,25 @@ def test_serving_loads_nothing_that_only_training_needs():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "meltgate_plugins.endpoint.forecaster" in loaded
     assert not {"scipy", "matplotlib", "numba", "meltgate.learning"} & set(loaded)
+
+
+def test_probe_not_yet_taken_is_inferred_and_an_early_one_misleads_nothing(tmp_path, no_report):
+    heats = [
+        heat
+        | {
+            "probe_temperature_c": round(heat[T]) - 4 + n % 3,
+            "planned_energy_kwh": heat["energy_kwh"],
+        }
+        for n, heat in enumerate(lf_heats(330))
+    ]
+    train(tmp_path, heats[:300], "lf")
+    floor, missed = Floor(tmp_path / "model"), []
+    for heat in heats[300:]:
+        floor.arrive(heat | {"probe_temperature_c": ""})
+        early = floor.end
+        floor.write(probe_temperature_c=heat["start_temperature_c"])
+        assert floor.end.value == early.value
+        assert early.verdict.good
+        missed.append(abs(early.value - heat[T]))
+        floor.play([heat])
+    assert sum(missed) / len(missed) < 5

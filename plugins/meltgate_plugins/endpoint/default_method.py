@@ -12,7 +12,7 @@ from meltgate.learning.network import Network, mean_of
 from meltgate_plugins.endpoint.columns import describe
 from meltgate_plugins.endpoint.details import Calibration, Encoding, Label, Scale
 from meltgate_plugins.endpoint.features import Past, encode, family, with_balance_terms
-from meltgate_plugins.endpoint.heats import Heats, Labels, is_age
+from meltgate_plugins.endpoint.heats import Heats, Labels, is_age, is_probe
 from meltgate_plugins.endpoint.methods import Fit, Settings, Task
 from meltgate_plugins.endpoint.quantities import Array, Quantity
 
@@ -24,6 +24,7 @@ AGILITIES = (0.3, 1.0, 3.0)
 _MEMBERS, _TRIAL_MEMBERS, _HIDDEN = 8, 2, 8
 _COMMON_FROM_HEATS, _MOST_COMMON = 5, 40
 _SHRINKAGE_HEATS = 8
+_RIDGE = 5.0
 _MARGIN = 0.2
 """How far past its usual range, as a share of that range, an input is followed before clipping."""
 
@@ -59,6 +60,7 @@ def choose(task: Task, folds: Sequence[tuple[Heats, Heats]]) -> Settings:
 
 def fit(task: Task, heats: Heats, settings: Settings) -> Fit:
     encoding = _encoding(heats, task.quantity)
+    encoding = encoding.model_copy(update={"stand_ins": _stand_ins(encoding, heats)})
     features = encode(encoding, heats, Past())
     known = np.isfinite(features.results)
     rows, results = features.rows[known], features.results[known]
@@ -121,6 +123,22 @@ def _encoding(heats: Heats, quantity: Quantity) -> Encoding:
         logarithmic=quantity.skewed,
         remembers=True,
     )
+
+
+def _stand_ins(encoding: Encoding, heats: Heats) -> dict[str, tuple[float, ...]]:
+    """A ridge regression for each in-process probe. A network leans on one so hard that a merely
+    typical value in its place would spoil every forecast until it is taken.
+    """
+    numbers = encode(encoding, heats, Past()).numbers
+    probes = np.array([is_probe(name) for name in encoding.numbers])
+    others = np.column_stack([numbers * ~probes, np.ones(len(heats))])
+    found = {}
+    for place, name in enumerate(encoding.numbers):
+        if probes[place]:
+            taken = ~heats.missing(name)
+            gram = others[taken].T @ others[taken] + _RIDGE * np.eye(others.shape[1])
+            found[name] = tuple(np.linalg.solve(gram, numbers[taken, place] @ others[taken]))
+    return found
 
 
 def _scale(name: str, values: Array) -> Scale:

@@ -46,6 +46,8 @@ class Encoding(_Record):
     numbers: dict[str, Scale]
     """The numeric inputs, then the heat-balance terms made from them."""
     typical: dict[str, float]
+    stand_ins: dict[str, tuple[float, ...]] = {}
+    """For an in-process probe not taken: its weights on the scaled numbers, then a constant."""
     labels: dict[str, Label] = {}
     target: Scale
     """Results outside its limits are doubted as false dips."""

@@ -63,6 +63,9 @@ class Features(NamedTuple):
 def encode(encoding: Encoding, heats: Heats, past: Past) -> Features:
     """No row depends on its own heat's result, or on any later heat."""
     numbers = _scaled(encoding.numbers, with_balance_terms(encoding.typical, heats))
+    for name, (*weights, constant) in encoding.stand_ins.items():
+        absent, place = heats.missing(name), list(encoding.numbers).index(name)
+        numbers[absent, place] = numbers[absent] @ weights + constant
     coded = [_coded(label, heats.labels[name]) for name, label in encoding.labels.items()]
     results, odd = _believed(encoding, heats, past.odd)
     earlier = np.concatenate([np.array(past.results, float), results])

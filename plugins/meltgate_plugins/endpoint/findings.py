@@ -15,12 +15,12 @@ from meltgate_plugins.endpoint.quantities import QUANTITIES
 from meltgate_plugins.endpoint.records import Records
 
 TITLES = {
-    END: "This model, at the stage's end",
-    START: "This model, at the stage's start",
-    UNPLANNED: "This model, at the start with no plans",
+    END: "This model, at the end",
+    START: "This model, at the start",
+    UNPLANNED: "At the start, with no plans",
     PAPER: "The paper's method, at the end",
     NAIVE: "Guessing the training median",
-    RUNNING: f"Guessing the last {RUNNING_HEATS} heats' median",
+    RUNNING: f"Guessing from the last {RUNNING_HEATS} heats",
 }
 _FAIR_COVERAGE = (0.85, 0.95)
 

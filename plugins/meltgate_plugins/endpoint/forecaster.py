@@ -85,9 +85,11 @@ class Forecaster:
             (missed + corrections[0]) / half, missed / half, memory.watch
         )
         if seen is not None:
-            doubt = self._doubt(seen, shown) + interval.early.get(occasion, 0.0) ** 2
+            doubt = self._doubt(seen, shown)
         centre = shown_raw + corrections[1]
-        reach = stretch * np.sqrt(interval.base**2 + doubt)
+        # The stretch follows errors at the end, which say nothing of the work still to come.
+        to_come = interval.early.get(occasion, 0.0)
+        reach = np.sqrt(stretch**2 * (interval.base**2 + doubt) + to_come**2)
         value, low, high = (to_units(encoding, centre + side) for side in (0, -reach, reach))
         errors = centre - features.results
         return (

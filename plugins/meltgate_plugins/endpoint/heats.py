@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meltgate.api import Kind, as_text, kind_of
+from meltgate.api import PROBES, Kind, Role, as_text, kind_of
 from meltgate.bundles import Input
 from meltgate_plugins.endpoint.quantities import QUANTITIES, Array, Mask
 
@@ -66,7 +66,12 @@ class Heats:
 
 
 def anticipated(described: Input, so_far: Array, planned: Array) -> Array:
-    """What an input that is not final is taken to be: the plan, until a total passes it."""
+    """What an input that is not final is taken to be: the plan, until a total passes it.
+
+    A probe has no plan. It stays missing, and the model infers it from the other inputs.
+    """
+    if is_probe(described.name):
+        return np.full_like(planned, np.nan)
     # PLCs leave a plan that nobody has entered at 0.
     expected = np.where(planned > 0, planned, described.typical)
     return np.fmax(expected, so_far) if kind_of(described.name) is Kind.TOTAL else expected
@@ -78,6 +83,11 @@ def plan_for(signal: str) -> str:
 
 def is_label(described: Input) -> bool:
     return isinstance(described.typical, str)
+
+
+def is_probe(name: str) -> bool:
+    """A measurement during the stage."""
+    return name in PROBES and PROBES[name][0] is Role.PROCESS
 
 
 def is_age(name: str) -> bool:

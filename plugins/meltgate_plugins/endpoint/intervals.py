@@ -19,6 +19,7 @@ Trial = tuple[Fit, Heats]
 _LEAST_PART = 0.2
 """Whatever is unknown adds at least this share of the base, in quadrature."""
 _FEWEST_CHANGEOVERS = 30
+_LATEST = 1500
 
 
 def early_views(heats: Heats, inputs: Sequence[Input]) -> dict[str, Heats]:
@@ -35,9 +36,9 @@ def calibrate(fit: Fit, heats: Heats, trials: Sequence[Trial], inputs: Sequence[
     """`fit`, which was fitted to `heats`, with the interval that would have held in the trials."""
     spread = fit.calibration.encoding.target.spread
 
-    def replay(interval: Interval, occasion: str | None = None) -> Forecasts:
+    def replay(interval: Interval, occasion: str = "", of: Sequence[Trial] = trials) -> Forecasts:
         runs = []
-        for trial, later in trials:
+        for trial, later in of:
             ratio = trial.calibration.encoding.target.spread / spread
             early = (occasion, early_views(later, inputs)[occasion]) if occasion else None
             made, _ = _with(trial, _rescaled(interval, 1 / ratio)).forecaster.run(
@@ -60,8 +61,11 @@ def calibrate(fit: Fit, heats: Heats, trials: Sequence[Trial], inputs: Sequence[
     interval = interval.model_copy(update={"base": base})
     early = {}
     for occasion in early_views(heats[:1], inputs):
-        made = replay(interval, occasion)
-        early[occasion] = _reach((made.errors / made.stretch) ** 2 - made.doubt - base**2)
+        # A fit to more heats leans harder on the totals, so it may miss them more than the trials.
+        runs = (replay(interval, occasion, of) for of in (trials, [(fit, heats[-_LATEST:])]))
+        early[occasion] = max(
+            _reach(made.errors**2 - made.stretch**2 * (made.doubt + base**2)) for made in runs
+        )
     return _with(fit, interval.model_copy(update={"early": early}))
 
 
@@ -84,7 +88,7 @@ def _changeover(made: Forecasts) -> float:
 
 def _blanked(fit: Fit, heats: Heats) -> Mapping[str, float]:
     """How far forecasts move without each input; under "", without the last heats' results."""
-    encoding, heats = fit.calibration.encoding, heats[-1500:]
+    encoding, heats = fit.calibration.encoding, heats[-_LATEST:]
     unknown, unnamed = np.full(len(heats), np.nan), np.full(len(heats), "", object)
 
     def outputs(seen: Heats) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from meltgate.api import GOOD, Cause, Verdict, bad, uncertain, worst
+from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
 from meltgate.bundles import Bundle, Input
 from meltgate_plugins.endpoint.details import END, Details
 from meltgate_plugins.endpoint.forecaster import Forecaster
@@ -17,6 +17,7 @@ DRIFTING = uncertain(Cause.DRIFT, "recent results have drifted from the model: t
 class Model:
     def __init__(self, bundle: Bundle) -> None:
         self.id = bundle.id
+        self.stage = Stage(bundle.card.stage)
         self.inputs = bundle.card.inputs
         self.details = Details.of(bundle.card)
         self.forecasters = {
@@ -38,7 +39,7 @@ class Model:
         quantity = QUANTITIES[target]
         impossible = bad(Cause.IMPLAUSIBLE, f"the forecast is no possible end {quantity.word}")
         faults = [(~quantity.possible(values), impossible)]
-        faults += [fault for each in self.inputs for fault in self._faults(each, heats)]
+        faults += [fault for each in self.inputs for fault in self._faults(each, heats, occasion)]
         faults.append((drifting, DRIFTING))
         if occasion not in self.details.targets[target].skilled:
             when = "" if occasion == END else " before the totals are final"
@@ -50,9 +51,12 @@ class Model:
                 verdicts[row] = worst(verdicts[row], verdict)
         return verdicts
 
-    def _faults(self, described: Input, heats: Heats) -> Sequence[tuple[Mask, Verdict]]:
+    def _faults(
+        self, described: Input, heats: Heats, occasion: str
+    ) -> Sequence[tuple[Mask, Verdict]]:
         name, faults = described.name, []
-        if name not in self.details.optional:
+        due = occasion == END or described.known == "start"
+        if due and name not in self.details.optional:
             faults.append(
                 (heats.missing(name), uncertain(Cause.MISSING_INPUT, f"{name} is missing"))
             )

@@ -4,9 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from meltgate.api import GOOD, PHASE, Cause, Kind, Phase, Reading, Stay, Verdict, uncertain, worst
+from meltgate.api import (
+    GOOD,
+    PHASE,
+    Cause,
+    Kind,
+    Phase,
+    Reading,
+    Stage,
+    Stay,
+    Verdict,
+    uncertain,
+    worst,
+)
+from meltgate.bundles import Input
 from meltgate_plugins.endpoint.details import END, START, UNPLANNED
-from meltgate_plugins.endpoint.heats import Heats, anticipated, plan_for
+from meltgate_plugins.endpoint.heats import Heats, anticipated, is_probe, plan_for
 from meltgate_plugins.endpoint.ledger import Forecast, Memories
 from meltgate_plugins.endpoint.model import Model
 
@@ -20,11 +33,7 @@ def forecast(
     finished = PHASE in readings and readings[PHASE].value in (Phase.FINISHED, Phase.TAPPING)
     given = {signal: r.value for signal, r in readings.items() if r.value is not None}
     values = model.as_meant(given, final=finished and not stay.joined)
-    pending = [
-        each
-        for each in model.inputs
-        if each.known == "end" and not finished and not _settled(readings.get(each.name))
-    ]
+    pending = [] if finished else _pending(model, readings)
     heat = Heats.of_one(
         {i.name: values[i.name] for i in model.inputs if i.name in values}, model.inputs
     )
@@ -60,8 +69,14 @@ def reworked(stay: Stay, before: Mapping[str, Reading], blows: int) -> bool:
     return stay.blows > blows or any(isinstance(a, float) and b > 1.005 * a for b, a in grown)
 
 
-def _settled(reading: Reading | None) -> bool:
-    return reading is not None and reading.kind is Kind.EVENT
+def _pending(model: Model, readings: Mapping[str, Reading]) -> list[Input]:
+    """The inputs that are not final while the work goes on. An event is final once it is in."""
+    late = [each for each in model.inputs if each.known == "end"]
+    settled = {signal for signal, reading in readings.items() if reading.kind is Kind.EVENT}
+    if model.stage is not Stage.BOF and any(each.name not in settled for each in late):
+        # A ladle is probed again and again, and the model knows only the probe before the last.
+        settled = {signal for signal in settled if not is_probe(signal)}
+    return [each for each in late if each.name not in settled]
 
 
 def _plan(values: Mapping[str, float | str], signal: str) -> float:
