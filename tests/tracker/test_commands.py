@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltgate.bundles import load_bundle
+from meltgate.bundles import Bundle, load_bundle, write_bundle
 from meltgate.tables import format_time
 from tracker.furnace import (
     K_PER_BULK,
@@ -92,13 +92,14 @@ def test_interleaved_heats_keep_their_own_temperatures(model, tmp_path):
     assert [float(row["predicted"]) for row in found[2:]] == pytest.approx([1608, 1568], abs=2.5)
 
 
-def test_a_heat_that_returns_with_its_totals_counting_on_is_not_heated_twice(model, tmp_path):
+def test_a_heat_that_returns_counting_on_has_cooled_and_is_not_heated_twice(model, tmp_path):
     rows = by_minute(
         (0, "LF1", "A", "arc_energy", 3), (1, "LF1", "A", PROBE, 1610),
         (5, "LF1", "B", PROBE, 1590), (90, "LF1", "A", PROBE, 1570),
         (92, "LF1", "A", "arc_energy", 3.5), (93, "LF1", "A", PROBE, 1577),
     )  # fmt: skip
-    last = replay(write_log(tmp_path / "log.csv", rows), model, tmp_path)[-1]
+    *_, back, last = replay(write_log(tmp_path / "log.csv", rows), model, tmp_path)
+    assert float(back["predicted"]) == pytest.approx(1570, abs=10)
     assert float(last["predicted"]) == pytest.approx(1577, abs=3)
     assert last["quality"] == "uncertain"
 
@@ -160,3 +161,11 @@ def test_a_log_that_cannot_be_learnt_from_is_refused_with_the_cure(tmp_path, opt
 def test_a_log_with_no_probes_is_refused_with_the_cure(model, tmp_path):
     log = write_log(tmp_path / "log.csv", [row for row in furnace_rows(2) if row[3] != PROBE])
     assert "--rename" in run("replay", log, "--model", model, "--out", tmp_path / "o", status=2)
+
+
+def test_a_model_from_a_version_with_other_features_is_refused(bundle, later_log, tmp_path):
+    details = {"fit": bundle.card.details["fit"] | {"revision": 0}}
+    old = Bundle.of(bundle.card.model_copy(update={"details": details}), bundle.networks)
+    write_bundle(old, tmp_path)
+    said = run("replay", later_log, "--model", tmp_path, "--out", tmp_path / "o", status=2)
+    assert "train it again" in said

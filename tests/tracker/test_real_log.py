@@ -39,7 +39,8 @@ async def test_the_live_tag_equals_replay_at_each_probe(real, tmp_path):
 
     async def caught_up():
         found = await gateway.read(*tags)
-        return abs(found[0].SourceTimestamp.timestamp() - server.now) < 2e-6 and found
+        stamped = max(each.SourceTimestamp for each in found).timestamp()
+        return abs(stamped - server.now) < 2e-6 and found
 
     async with playback.server() as server:
         settings = playback.settings(server)

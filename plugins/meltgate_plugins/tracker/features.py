@@ -10,8 +10,11 @@ from meltgate_plugins.tracker.belief import Belief
 from meltgate_plugins.tracker.course import Course
 from meltgate_plugins.tracker.ledger import ENERGIES, Entry, Ledger, is_addition
 
-_MIXING_S = (45, 120, 300)
-"""Heat and additions take minutes to spread through the ladle, so their ages count."""
+_MIXING_S = (44.5, 119.5, 299.5)
+"""Heat and additions take minutes to spread through the ladle, so their ages count.
+
+The edges lie between whole seconds, lest a log's rounding of times decide which side one is on.
+"""
 _USUAL_C = 1590.0
 """Keeps products with a temperature small. The networks' linear path makes up for any other."""
 

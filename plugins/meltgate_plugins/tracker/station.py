@@ -24,6 +24,9 @@ from meltgate_plugins.tracker.model import TARGET, Model
 from meltgate_plugins.tracker.track import Forecast, History, Track
 from meltgate_plugins.tracker.trust import misgivings
 
+_BLINK_S = 0.1
+"""Nothing is missed in so short a time, as when a tag is first written just after the heat id."""
+_AWAY_K_PER_MIN, _COLDEST_RETURN_C = 0.5, 1510.0
 _KEPT_GONE = 3
 """How many heats that have left can still take a late result."""
 _KEPT_MODELS = 4
@@ -119,7 +122,7 @@ class StationTracker:
         track = self.tracks[stay.key] = Track(History(Course(stay.began), backdrop), self.model)
         for earlier in station.gone:
             if earlier.heat == stay.heat:
-                track.history.brought = {s: n for s in earlier.values if (n := earlier.number(s))}
+                _recall(earlier, track.history)
         if unseen_until is not None:
             track.lose_sight(unseen_until)
         return track
@@ -144,22 +147,28 @@ class StationTracker:
             track.reweigh_from(0.0)
 
 
+def _recall(earlier: Stay, history: History) -> None:
+    history.brought = {signal: n for signal in earlier.values if (n := earlier.number(signal))}
+    for probe in earlier.probes:
+        if probe.quantity == TARGET and probe.value and probe.value > _COLDEST_RETURN_C:
+            away_min = (history.course.began - probe.time) / 60
+            history.returned_c = max(probe.value - _AWAY_K_PER_MIN * away_min, _COLDEST_RETURN_C)
+
+
 def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
     signal, history = reading.signal, track.history
     total = reading.kind is Kind.TOTAL and signal not in CONDITIONS
     if not (total or signal == ARC_ON or signal in CONDITIONS):
         return
     if reading.verdict.bad:
-        if signal not in history.unseen:
-            history.unseen.append(signal)
+        history.unseen.setdefault(signal, now)
         if total and signal not in history.course.totals:
             track.record(reading, 0.0)
         return
     value = reading.value if isinstance(reading.value, float) else 0.0
-    if signal in history.unseen:
-        history.unseen.remove(signal)
-        if signal not in CONDITIONS and track.model.fit.ledger.counts(signal):
-            track.lose_sight(now)
+    missed = now - history.unseen.pop(signal, now) > _BLINK_S
+    if missed and signal not in CONDITIONS and track.model.fit.ledger.counts(signal):
+        track.lose_sight(now)
     if total:
         if value < history.brought.get(signal, 0.0):
             del history.brought[signal]

@@ -61,8 +61,10 @@ class History:
     course: Course
     backdrop: Backdrop
     dips: list[Dip] = field(default_factory=list)
-    unseen: list[str] = field(default_factory=list)
-    """The signals that are Bad at present."""
+    unseen: dict[str, float] = field(default_factory=dict)
+    """The signals that are Bad at present, and since when."""
+    returned_c: float | None = None
+    """For a heat that has been here before, what is left of its last probe then."""
     brought: dict[str, float] = field(default_factory=dict)
     """The totals of this heat's last stay here, from which the plant may be counting on."""
 
@@ -146,7 +148,8 @@ class Track:
         if weighed and count:
             anchor = weighed[min(count, len(weighed)) - 1][1]
         else:
-            anchor = Anchor(Moment.at(course.began - _INSTANT_S, course, fit.ledger), fit.arrival)
+            arrival = Belief(self.history.returned_c or fit.arrival.level_c, fit.arrival.variance)
+            anchor = Anchor(Moment.at(course.began - _INSTANT_S, course, fit.ledger), arrival)
         for dip in self.history.dips[len(weighed) : count]:
             forecast = self._forecast(anchor, dip.time)
             anchor = self._weigh(forecast, dip)
