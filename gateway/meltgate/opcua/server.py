@@ -1,39 +1,90 @@
-"""Starting and stopping the server."""
+"""Putting the server together, and running it beside the gateway."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
-from asyncua import Server, ua
+from asyncua import ua
+from cryptography import x509
 
 from meltgate.api import UserError
+from meltgate.certificates import load_own, warning_about
+from meltgate.opcua.access import Door
+from meltgate.opcua.alarms import Alarms
+from meltgate.opcua.history import History
+from meltgate.opcua.methods import answer_methods
 from meltgate.opcua.nodes import NAMESPACE, address_space
+from meltgate.opcua.server_object import ServerObject
+from meltgate.opcua.stack import Server
 from meltgate.opcua.values import Values
 from meltgate.service.gateway import Gateway
+
+_UPKEEP_S = 0.5
+_log = logging.getLogger(__name__)
+
+
+async def with_nodes(gateway: Gateway) -> tuple[Server, list[ua.NodeId]]:
+    """A server that does not listen yet, and the nodes of our namespace in it."""
+    settings = gateway.settings
+    server = Server(settings.opcua, Door(settings.opcua, settings.state))
+    await server.init()
+    await server.register_namespace(NAMESPACE)
+    items = address_space(gateway.outputs.values(), (m for _, m in gateway.methods.values()))
+    server.add(items)
+    return server, [item.RequestedNewNodeId for item in items]
 
 
 @asynccontextmanager
 async def serving(gateway: Gateway) -> AsyncIterator[None]:
-    settings, board = gateway.settings.opcua, gateway.board
-    server = Server()
-    await server.init()
-    url = f"opc.tcp://{settings.host}:{settings.port}"
-    server.set_endpoint(url)
-    server.set_server_name("meltgate")
-    server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
-    server.set_identity_tokens([ua.AnonymousIdentityToken])
-    server.allow_remote_admin(False)
-    await server.register_namespace(NAMESPACE)
-    for added in await server.iserver.isession.add_nodes(
-        list(address_space(board.outputs.values()))
-    ):
-        added.StatusCode.check()
-    await board.listen(Values(server, board.outputs).show)
+    settings = gateway.settings.opcua
+    (certificate, key), (server, _) = await asyncio.gather(_identity(gateway), with_nodes(gateway))
+    await server.identify(certificate, key)
+    server.keep_history(History(gateway.settings.state, gateway.outputs.values()).read)
+    answer_methods(server, gateway)
+    alarms, itself = Alarms(server, gateway.outputs, gateway.journal), ServerObject(server, gateway)
+    await itself.describe()
+    for part in (Values(server, gateway.outputs), alarms, itself):
+        await gateway.board.listen(part.show)
     try:
         await server.start()
     except OSError as error:
-        raise UserError(f"cannot listen on {url} ({error.strerror}): change [opcua]") from error
-    gateway.addresses["opcua"] = url
+        cure = "change [opcua]"
+        raise UserError(f"cannot listen on {settings.url} ({error.strerror}): {cure}") from error
+    gateway.addresses["opcua"] = settings.url
+    if settings.takes_unencrypted and not settings.on_loopback:
+        _log.warning("allow_unencrypted lets anyone who reaches %s read every tag", settings.url)
+
+    async def keep_up() -> None:
+        while True:
+            if certificate is not None:
+                _warn(gateway, warning_about(certificate, settings.certified_names))
+            await alarms.catch_up()
+            await itself.count()
+            await asyncio.sleep(_UPKEEP_S)
+
+    upkeep = asyncio.create_task(keep_up())
     try:
         yield
     finally:
+        upkeep.cancel()
         await server.stop()
+
+
+async def _identity(gateway: Gateway) -> tuple[x509.Certificate | None, Any]:
+    """A full disk or a damaged key must not take the tags from clients that need no key."""
+    settings = gateway.settings
+    try:
+        return await asyncio.to_thread(load_own, settings.state, settings.opcua.certified_names)
+    except (OSError, UserError) as error:
+        if not settings.opcua.takes_unencrypted:
+            raise
+        _warn(gateway, f"the gateway cannot encrypt: {error}")
+        return None, None
+
+
+def _warn(gateway: Gateway, warning: str) -> None:
+    if warning and warning != gateway.certificate_fault:
+        _log.warning("%s", warning)
+    gateway.certificate_fault = warning

@@ -17,7 +17,16 @@ from meltgate.service.gateway import Gateway
 from meltgate.service.orders import Orders
 from meltgate.service.status import status
 
-_CHANGES = ("shadow", "unshadow", "promote", "rollback", "reset", "reload", "add_results")
+_CHANGES = (
+    "shadow",
+    "unshadow",
+    "promote",
+    "rollback",
+    "reset",
+    "reload",
+    "add_results",
+    "certificates",
+)
 _log = logging.getLogger(__name__)
 
 

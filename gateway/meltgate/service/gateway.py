@@ -59,6 +59,7 @@ class Gateway:
         self.links: list[Link] = []
         self.addresses: dict[str, str] = {}
         """Where each server listens, once it does."""
+        self.certificate_fault = ""
         self._history = History(self.outputs)
 
     @property
@@ -69,6 +70,7 @@ class Gateway:
             health.JOURNAL: self.journal.fault,
             health.MODEL: "; ".join(self.lineup.models.faults.values()),
             health.PLUGIN: "; ".join(filter(None, plugins)),
+            health.CERTIFICATE: self.certificate_fault,
         } | {
             health.lost_tag(link.name): link.fault
             and f"the source {link.name} is lost: {link.fault}"
@@ -82,6 +84,10 @@ class Gateway:
     @property
     def engine_lag_s(self) -> float:
         return time.monotonic() - self.pump.progressed
+
+    @property
+    def working(self) -> bool:
+        return self.engine_lag_s < 2 * TICK_S + self.settings.deadline_s
 
     async def ask(self, question: Callable[[Engine], _Result]) -> _Result:
         """Look at the engine between two scans, on its own thread."""
@@ -145,8 +151,9 @@ class Gateway:
 
     def _own_estimates(self, beats: int) -> Iterator[Estimate]:
         now, faults = self.clock.now(), self.faults
-        working = self.engine_lag_s < 2 * TICK_S + self.settings.deadline_s
-        healthy = working and all(link.up for link in self.links) and not any(faults.values())
+        # A PLC must not stop trusting the tags because a certificate will expire next month.
+        failed = any(fault for tag, fault in faults.items() if tag != health.CERTIFICATE)
+        healthy = self.working and all(link.up for link in self.links) and not failed
         yield Estimate(health.HEARTBEAT, "", now, beats)
         yield Estimate(health.HEALTHY, "", now, healthy)
         yield Estimate(health.DROPPED_FRAMES, "", now, self.dropped_frames % 2**32)

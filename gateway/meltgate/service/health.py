@@ -6,6 +6,7 @@ from meltgate.api import GOOD, Estimate, Output, Shape
 
 HEARTBEAT, HEALTHY, DROPPED_FRAMES = "Gateway.Heartbeat", "Gateway.Healthy", "Gateway.DroppedFrames"
 JOURNAL, MODEL, PLUGIN = "Gateway.JournalFault", "Gateway.ModelFault", "Gateway.PluginFault"
+CERTIFICATE = "Gateway.CertificateFault"
 
 
 def lost_tag(source: str) -> str:
@@ -17,6 +18,7 @@ def health_outputs(sources: Iterable[str]) -> dict[str, Output]:
         JOURNAL: "The journal cannot be written, or was found damaged",
         MODEL: "A bundle could not be loaded",
         PLUGIN: "A predictor or a recorder has failed",
+        CERTIFICATE: "The gateway's certificate expires soon, or cannot be used",
     } | {lost_tag(name): f"The source {name} is lost" for name in sources}
     outputs = [
         Output(HEARTBEAT, "Counts up twice a second while the engine runs", shape=Shape.COUNT),

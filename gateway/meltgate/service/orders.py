@@ -10,6 +10,7 @@ from typing import Any
 
 from meltgate.api import GOOD, Cause, Kind, Reading, Reset, UserError, bad
 from meltgate.bundles import Bundle, Card
+from meltgate.certificates.changes import change_certificates
 from meltgate.engine import Engine
 from meltgate.journal import JournalReader
 from meltgate.results import Result, match_results
@@ -45,6 +46,10 @@ class Orders:
             return f"{candidate.id} runs in shadow at {station}"
 
         return await self._change(user, "shadow", change)
+
+    async def certificates(self, user: str, action: str, pem: str) -> str:
+        settings, journal = self._gateway.settings, self._gateway.journal
+        return await asyncio.to_thread(change_certificates, settings, journal, user, action, pem)
 
     async def unshadow(self, user: str, station: str, kind: str | None) -> str:
         def change(models: Models) -> str:

@@ -1,0 +1,137 @@
+"""HistoryRead of raw values (OPC UA part 11), answered from the journal."""
+
+import asyncio
+import math
+import sqlite3
+import struct
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from asyncua import ua
+from asyncua.ua.ua_binary import struct_to_binary
+
+from meltgate.api import Estimate, Output, UserError
+from meltgate.journal import JournalReader
+from meltgate.opcua.limits import VALUES_PER_HISTORY_READ
+from meltgate.opcua.nodes import Variable, node_id, variables
+from meltgate.opcua.values import SHOWN, data_value
+
+_Codes = ua.StatusCodes
+_SLACK_S = 6e-7
+"""The journal's times are finer than the microseconds in which a client hands them back."""
+_POINT = struct.Struct("<d")
+"""A continuation point is the time of the next value, so the server keeps nothing for it."""
+
+
+class _Span(NamedTuple):
+    """From `first`, which is included, to `last`, which is not."""
+
+    first: datetime
+    last: datetime | None
+    direction: int
+
+
+class History:
+    def __init__(self, state: Path, outputs: Iterable[Output]) -> None:
+        self._state = state
+        self._variables = {node_id(v.tag): v for v in variables(outputs)}
+        self._one_at_a_time = asyncio.Lock()
+
+    async def read(self, params: ua.HistoryReadParameters) -> list[ua.HistoryReadResult]:
+        """Each reading thread takes its turn from the tags, so there is only ever one."""
+        if params.ReleaseContinuationPoints:
+            return [ua.HistoryReadResult() for _ in params.NodesToRead]
+        async with self._one_at_a_time:
+            return await asyncio.to_thread(self._read, params)
+
+    def _read(self, params: ua.HistoryReadParameters) -> list[ua.HistoryReadResult]:
+        share = VALUES_PER_HISTORY_READ // len(params.NodesToRead)
+        try:
+            with JournalReader(self._state) as journal:
+                return [
+                    self._result(journal, asked, params.HistoryReadDetails, share)
+                    for asked in params.NodesToRead
+                ]
+        except (sqlite3.Error, UserError):
+            return [_refusal(_Codes.BadDataUnavailable) for _ in params.NodesToRead]
+
+    def _result(
+        self, journal: JournalReader, asked: ua.HistoryReadValueId, details: Any, share: int
+    ) -> ua.HistoryReadResult:
+        variable, point = self._variables.get(asked.NodeId), asked.ContinuationPoint
+        if variable is None:
+            return _refusal(_Codes.BadNodeIdUnknown)
+        raw = isinstance(details, ua.ReadRawModifiedDetails) and not details.IsReadModified
+        if not (raw and variable.has_history):
+            return _refusal(_Codes.BadHistoryOperationUnsupported)
+        if point and len(point) != _POINT.size:
+            return _refusal(_Codes.BadContinuationPointInvalid)
+        if (span := _span(details)) is None:
+            return _refusal(_Codes.BadHistoryOperationInvalid)
+        most = min(details.NumValuesPerNode or share, share)
+        resume = _POINT.unpack(point)[0] if point else None
+        rows = _rows(journal, variable.output, span, resume, details.ReturnBounds, most + 1)
+        values = [_value(variable, row) for row in rows[:most]]
+        following = _POINT.pack(_time_of(rows[most])) if len(rows) > most else None
+        # Encoded here, since the event loop would otherwise do it.
+        encoded = ua.ExtensionObject(
+            ua.NodeId(ua.ObjectIds.HistoryData_Encoding_DefaultBinary),
+            struct_to_binary(ua.HistoryData(values)),
+        )
+        status = ua.StatusCode(_Codes.Good if values else _Codes.GoodNoData)
+        return ua.HistoryReadResult(status, following, encoded)
+
+
+def _span(details: ua.ReadRawModifiedDetails) -> _Span | None:
+    """Two of start, end and count must be given. With no start, time runs back from the end."""
+    start, end = (
+        time if time and time > ua.get_win_epoch() else None
+        for time in (details.StartTime, details.EndTime)
+    )
+    if start and end:
+        return _Span(start, end, 1 if start <= end else -1)
+    if details.NumValuesPerNode and (first := start or end):
+        return _Span(first, None, 1 if start else -1)
+    return None
+
+
+def _rows(
+    journal: JournalReader, tag: str, span: _Span, resume: float | None, bounds: bool, limit: int
+) -> list[Estimate | datetime]:
+    """A bare time stands for a bound that does not exist."""
+    ahead = span.direction
+
+    def between(near: float, far: float, count: int) -> list[Estimate | datetime]:
+        start, end = sorted((near, far))
+        return [*journal.history(tag, start, end, count, newest_first=near > far)]
+
+    first = span.first.timestamp() - ahead * _SLACK_S
+    last = span.last.timestamp() - ahead * _SLACK_S if span.last else ahead * math.inf
+    if span.first == span.last:
+        last += 2 * _SLACK_S
+    near = first if resume is None else resume
+    rows: list[Estimate | datetime] = []
+    if ahead * near < ahead * last:
+        rows += between(near, last, limit)
+    if bounds and resume is None and not (rows and abs(_time_of(rows[0]) - first) < 2 * _SLACK_S):
+        rows[:0] = between(first, -ahead * math.inf, 1) or [span.first]
+    if bounds and span.last and len(rows) < limit:
+        rows += between(last, ahead * math.inf, 1) or [span.last]
+    return rows
+
+
+def _time_of(row: Estimate | datetime) -> float:
+    return row.timestamp() if isinstance(row, datetime) else row.time
+
+
+def _value(variable: Variable, row: Estimate | datetime) -> ua.DataValue:
+    if isinstance(row, datetime):
+        return data_value(None, ua.StatusCode(_Codes.BadBoundNotFound), variable.type, row, row)
+    stamp = datetime.fromtimestamp(row.time, UTC)
+    return data_value(*SHOWN[variable.child](row), variable.type, stamp, stamp)
+
+
+def _refusal(status: int) -> ua.HistoryReadResult:
+    return ua.HistoryReadResult(ua.StatusCode(status))

@@ -1,0 +1,143 @@
+"""The Server object, the limits that it announces, and the methods."""
+
+import math
+
+import pytest
+from asyncua import ua
+
+from meltgate.opcua import limits
+from opcua.rig import Steered, Wire, call, standard, tag
+from support import until
+
+Errors = ua.uaerrors
+
+
+async def test_no_variable_of_the_server_object_is_a_good_null(gateway):
+    waiting = [
+        gateway.client.get_node(getattr(ua.ObjectIds, f"Server_{name}"))
+        for name in ("ServerStatus", "ServerCapabilities", "ServerDiagnostics", "ServerRedundancy")
+    ] + await gateway.client.nodes.server.get_properties()
+    for node in waiting:
+        if node.nodeid.Identifier != ua.ObjectIds.Server_ServerCapabilities_RoleSet:
+            waiting += await node.get_children()
+    read = await gateway.client.read_attributes(waiting)
+    null = [
+        ua.ObjectIdNames[node.nodeid.Identifier]
+        for node, data in zip(waiting, read, strict=True)
+        if data.StatusCode.is_good() and data.Value.Value is None
+    ]
+    assert len(waiting) > 80
+    assert null == []
+    points = await standard(gateway.client, "Server_ServerCapabilities_MaxBrowseContinuationPoints")
+    assert points == 100
+
+
+async def test_a_tag_has_its_type_unit_range_and_both_timestamps(gateway):
+    assert (await gateway.client.get_namespace_array())[2] == "urn:meltgate"
+    value, unit, span = await gateway.read(
+        "LF1.Value", "LF1.Value.EngineeringUnits", "LF1.Value.EURange"
+    )
+    assert value.Value.VariantType == ua.VariantType.Float
+    assert value.SourceTimestamp and value.ServerTimestamp
+    assert (unit.Value.Value.DisplayName.Text, span.Value.Value.High) == ("kWh", 2000)
+
+
+async def test_a_value_that_no_float_holds_is_bad_and_spoils_no_other(gateway):
+    wire = await Wire(gateway.client).open()
+    await wire.watch("LF1.Huge", "LF1.Huge.Valid", "LF1.Value")
+    await gateway.serve(2)
+    await wire.hears("LF1.Huge", 2.0**20)
+    await gateway.serve(1000)
+    await wire.hears("LF1.Value", 1000)
+    await wire.hears("LF1.Huge", None)
+    assert wire.values("LF1.Huge.Valid")[-1] is False
+
+
+async def test_a_request_may_hold_as_many_nodes_as_announced_and_no_more(gateway):
+    client = gateway.client
+    most = await standard(client, "Server_ServerCapabilities_OperationLimits_MaxNodesPerRead")
+    assert len(await gateway.read(*["LF1.Value"] * most)) == most
+    wire = await Wire(client).open()
+    browse = ua.BrowseParameters(NodesToBrowse=[ua.BrowseDescription()] * 1001)
+    history = ua.HistoryReadParameters(NodesToRead=[ua.HistoryReadValueId()] * 101)
+    for request in (
+        gateway.read(*["LF1.Value"] * (most + 1)),
+        wire.watch(*["LF1.Value"] * (most + 1)),
+        client.uaclient.browse(browse),
+        client.uaclient.history_read(history),
+        client.uaclient.call([ua.CallMethodRequest()] * 11),
+    ):
+        with pytest.raises(Errors.BadTooManyOperations):
+            await request
+
+
+async def test_an_oversized_message_ends_only_that_connection(gateway):
+    async with gateway.connected() as client:
+        with pytest.raises((ua.UaError, ConnectionError)):
+            await client.get_node(tag("x" * limits.MESSAGE_BYTES)).read_data_value(False)
+    assert await gateway.quality("LF1.Value") == "good"
+
+
+async def test_sessions_subscriptions_and_items_are_capped_and_freed(tmp_path):
+    table = {"max_sessions": 2, "max_monitored_items": 3, "session_timeout_s": 90}
+    async with Steered(tmp_path, table) as gateway:
+        assert gateway.client.session_timeout == 90_000
+        wire = await Wire(gateway.client).open()
+        async with gateway.connected() as second:
+            with pytest.raises(Errors.BadTooManySessions):
+                await (await gateway.new_client()).connect()
+            await (await Wire(second).open()).watch("LF1.Value", "LF1.Huge")
+            results = await wire.watch("LF1.Value", "LF1.Huge")
+            assert [r.StatusCode.name for r in results] == ["Good", "BadTooManyMonitoredItems"]
+        assert (await wire.watch("LF1.Huge"))[0].StatusCode.is_good()
+        async with gateway.connected() as third:
+            for _ in range(limits.SUBSCRIPTIONS_PER_SESSION):
+                await Wire(third).open()
+            with pytest.raises(Errors.BadTooManySubscriptions):
+                await Wire(third).open()
+
+
+async def test_the_service_level_follows_health(gateway):
+    async def level(wanted):
+        async def reached():
+            return await standard(gateway.client, "Server_ServiceLevel") in wanted
+
+        await until(reached, wanted=wanted)
+
+    await level([255])
+    gateway.send(fault="raise")
+    await level([1])
+    gateway.send(fault=None)
+    await level([255])
+    gateway.send(quality_on="raise")
+    await level(range(2, 200))
+    gateway.send(quality_on="good")
+    await level([255])
+
+
+async def test_a_declared_method_can_be_browsed_and_called(gateway):
+    method = await gateway.node("LF1").get_child("2:Divide")
+    (argument,) = await (await method.get_child("0:InputArguments")).read_value()
+    assert (argument.Name, argument.DataType) == ("Parts", ua.NodeId(ua.ObjectIds.Double))
+    assert await gateway.node("LF1").call_method(method, 4) == [[25.0] * 4, gateway.heat]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ([], "BadArgumentsMissing"),
+        (["4"], "BadInvalidArgument"),
+        ([[4.0]], "BadInvalidArgument"),
+        ([None], "BadInvalidArgument"),
+        ([math.nan], "BadInternalError"),
+    ],
+)
+async def test_a_call_that_fails_says_how(gateway, arguments, status):
+    result = await call(gateway.client, tag("LF1"), tag("LF1.Divide"), *arguments)
+    assert result.StatusCode.name == status
+
+
+async def test_a_predictors_refusal_reaches_the_caller_in_words(gateway):
+    result = await call(gateway.client, tag("LF1"), tag("LF1.Divide"), -1.0)
+    assert result.StatusCode.name == "BadInvalidArgument"
+    assert "positive number" in result.InputArgumentDiagnosticInfos[0].AdditionalInfo
