@@ -257,7 +257,8 @@ def _solve(bands: Array, right: Array) -> Array:
         r0, r1, r2, r3 = r1 + l1 * r, r2 + l2 * r, r3 + l3 * r, l4 * r
         b1[i], b2[i], b3[i], b4[i] = l1, l2, l3, l4
     for back in range(len(z)):
-        i = np.uint64(len(z) - 1 - back)
-        z0 = z[i] - b4[i] * z4 - b3[i] * z3 - b2[i] * z2 - b1[i] * z1
-        z[i], z1, z2, z3, z4 = z0, z0, z1, z2, z3
+        # Unsigned, so that numba need not test for an index that counts from the end.
+        j = np.uint64(len(z) - 1 - back)
+        z0 = z[j] - b4[j] * z4 - b3[j] * z3 - b2[j] * z2 - b1[j] * z1
+        z[j], z1, z2, z3, z4 = z0, z0, z1, z2, z3
     return z

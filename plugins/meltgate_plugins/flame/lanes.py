@@ -8,16 +8,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 WIDTH = 4
 """numba aligns its arrays to 32 bytes, which is four floats."""
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__("lanes")
 
@@ -33,7 +34,7 @@ def _vector_of(builder: Any, floats: list[Any]) -> Any:
     return vector
 
 
-@intrinsic
+@_intrinsic
 def lanes(_: Any, *floats: Any) -> Any:
     """In a kernel: `WIDTH` floats as one number."""
 
@@ -43,7 +44,7 @@ def lanes(_: Any, *floats: Any) -> Any:
     return _LANES(types.StarArgTuple.from_types(floats)), emit
 
 
-@intrinsic
+@_intrinsic
 def lane(_: Any, number: Any, index: Any) -> Any:
     """In a kernel: one of a number's floats."""
     return types.float64(number, index), lambda _, builder, __, of: builder.extract_element(*of)
@@ -52,7 +53,7 @@ def lane(_: Any, number: Any, index: Any) -> Any:
 def _define(operation: Callable[..., Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
     """Teach numba an operation on two numbers, of which a plain one counts for every lane."""
 
-    @intrinsic
+    @_intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             vectors = [

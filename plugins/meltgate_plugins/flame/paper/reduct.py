@@ -54,14 +54,14 @@ def find_reduct(
 
     def parent() -> Subset:
         # They are kept fittest first, so the lower of two places wins the tournament.
-        return subsets[min(rng.integers(population, size=2))]
+        return subsets[int(rng.integers(population, size=2).min())]
 
     def child() -> Subset:
         mother, father = parent(), parent()
-        crossed = mother & father | part_of(mother ^ father, 0.5)
+        crossed: Subset = mother & father | part_of(mother ^ father, 0.5)
         return part_of(crossed, 0.9) | some(1) if rng.random() < _MUTATION else crossed
 
-    subsets = [table.repaired(frozenset()), *(some(8) for _ in range(population - 1))]
+    subsets: list[Subset] = [table.repaired(frozenset()), *(some(8) for _ in range(population - 1))]
     subsets.sort(key=table.fitness, reverse=True)
     history = []
     for _ in range(generations):

@@ -1,0 +1,1 @@
+"""From recorded blows to a bundle and its report."""

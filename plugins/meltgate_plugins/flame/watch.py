@@ -1,0 +1,117 @@
+"""One stay at a converter as the models see it. Training and serving both look through this."""
+
+from copy import deepcopy
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meltgate.api import Frame, Reading, Stay
+from meltgate_plugins.flame.bands import Array, Bands
+from meltgate_plugins.flame.eye import Eye, Sight
+from meltgate_plugins.flame.process import Process
+
+PATIENCE_S = 5.0
+_MOST_STOPS = 4
+
+
+class Moment(NamedTuple):
+    """What there is to go on at one time of a blow."""
+
+    time: float
+    process: list[float]
+    """The time blown, then `process.FEATURES`."""
+    flame: Array | None = None
+    """The eye's features, if the flame can be read."""
+    frame: Frame | None = None
+    """And its latest clear frame."""
+
+    @property
+    def blown_s(self) -> float:
+        return self.process[0]
+
+    def without_flame(self) -> "Moment":
+        return Moment(self.time, self.process)
+
+
+class Watch:
+    def __init__(self, joined: bool, patience_s: float = PATIENCE_S) -> None:
+        self.joined = joined
+        """The blow may have begun before we looked, so its clock can't be trusted."""
+        self.eye, self.process = Eye(), Process()
+        self.stops: list[Moment] = []
+        """Each time that the oxygen stopped. The flame dies with it, and the bath stays."""
+        self.frame: Frame | None = None
+        self._patience_s = patience_s
+        self._bands: Bands | None = None
+
+    @classmethod
+    def midway(cls, stay: Stay, patience_s: float) -> "Watch":
+        """For a stay whose arrival was not seen."""
+        watch = cls(stay.joined or stay.blows > 0, patience_s)
+        for reading in stay.values.values():
+            watch.hear(stay, reading)
+        return watch
+
+    @property
+    def blowing(self) -> bool:
+        return self.process.since is not None
+
+    def hear(self, stay: Stay, reading: Reading) -> None:
+        was_blowing = self.blowing
+        self.process.hear(reading)
+        if was_blowing and not self.blowing:
+            self.stops = [*self.stops, self._moment(stay, reading.time)][-_MOST_STOPS:]
+
+    def see(self, frame: Frame) -> None:
+        if not self.blowing:
+            return
+        if self._bands is None or not self._bands.fits(frame.wavelengths_nm):
+            self._bands = Bands(frame.wavelengths_nm)
+        self.eye.see(frame, self._bands.look(frame.counts), self.process.blown_s(frame.time))
+        if self.eye.sight is Sight.CLEAR:
+            self.frame = frame
+
+    def sight(self, now: float) -> Sight:
+        """Clear if a clear frame has come lately; else what is wrong."""
+        blown_s, eye = self.process.blown_s(now), self.eye
+        if eye.read_s is not None and blown_s - eye.read_s <= self._patience_s:
+            return Sight.CLEAR
+        silent = eye.sight is Sight.CLEAR or blown_s - eye.looked_s > self._patience_s
+        return Sight.MISSING if silent else eye.sight
+
+    def moment(self, stay: Stay, now: float) -> Moment | None:
+        """The present or, once the oxygen is off, when it stopped. None before the blow."""
+        if self.blowing:
+            return self._moment(stay, now)
+        return self.stops[-1] if self.stops else None
+
+    def save(self) -> dict[str, Any]:
+        stops = [
+            (stop.time, _nulled(stop.process), None if stop.flame is None else stop.flame.tolist())
+            for stop in self.stops
+        ]
+        parts = {"eye": self.eye.save(), "process": asdict(self.process), "stops": stops}
+        return {"joined": self.joined, **parts}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], patience_s: float) -> "Watch":
+        watch = cls(state["joined"], patience_s)
+        watch.eye.restore(state["eye"])
+        watch.process = Process(**deepcopy(state["process"]))
+        watch.stops = [
+            Moment(time, np.array(process, float).tolist(), flame and np.array(flame))
+            for time, process, flame in state["stops"]
+        ]
+        return watch
+
+    def _moment(self, stay: Stay, now: float) -> Moment:
+        process = [self.process.blown_s(now), *self.process.features(stay, now)]
+        if self.sight(now) is not Sight.CLEAR:
+            return Moment(now, process)
+        return Moment(now, process, self.eye.features(), self.frame)
+
+
+def _nulled(values: list[float]) -> list[float | None]:
+    """JSON has no NaN."""
+    return [None if np.isnan(value) else value for value in values]
