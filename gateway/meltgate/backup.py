@@ -15,7 +15,7 @@ from meltgate.journal import FILE, JournalReader, owning
 from meltgate.settings import load_settings
 
 _SETTINGS = "meltgate.toml"
-_STATE_FOLDERS = ("certificates", "models")
+_STATE_FOLDERS = ("certificates", "models", "namespaces")
 
 
 def back_up(config: Path, archive: Path) -> None:

@@ -117,19 +117,24 @@ async def test_a_missing_tag_is_bad_until_it_appears_and_again_when_deleted(plc,
     assert (heard.values("lime_kg"), heard.faults) == ([1], [])
 
 
-async def test_renumbered_namespaces_never_put_another_tag_in_our_place(plc, server, caplog):
+async def test_renumbered_namespaces_never_put_another_tag_in_our_place(
+    plc, server, caplog, tmp_path
+):
     other = Plc(server)
     await plc.write(energy_kwh=1.0, lime_kg=2.0)
     await other.write(energy_kwh=-1.0, lime_kg=-2.0)
     uris = await server.get_namespace_array()
     settings = plc.settings(energy_kwh={}, lime_kg={"node": f"ns={uris.index(plc.uri)};s=lime_kg"})
-    async with Listener(source_for(settings)) as heard:
+    async with Listener(source_for(settings, state=tmp_path)) as heard:
         await heard.lives(1)
         await server.nodes.namespace_array.write_value([*uris[:-2], other.uri, plc.uri])
         await plc.write(energy_kwh=3.0, lime_kg=4.0)
         await other.write(energy_kwh=-3.0, lime_kg=-4.0)
         await heard.shows("lime_kg", 4)
     assert (heard.values("energy_kwh"), heard.values("lime_kg")) == ([1, 3], [2, 4])
+    async with Listener(source_for(settings, state=tmp_path)) as restarted:
+        await restarted.lives(1)
+    assert restarted.values("lime_kg") == [4]
     assert f"write 'nsu={plc.uri}'" in caplog.text
 
 

@@ -91,7 +91,7 @@ class Link:
         session = self._client.uaclient
         return await self.in_batches(lambda some: session.read_attributes(some, attribute), nodes)
 
-    def resolve(self, node: str, pinned: dict[int, str]) -> ua.NodeId | None:
+    def resolve(self, node: str, pinned: dict[str, str]) -> ua.NodeId | None:
         """A NodeId for this session, or None if the server lacks its namespace.
 
         asyncua would send `nsu=` as namespace 0. An `ns=` index keeps the meaning that it first
@@ -105,8 +105,8 @@ class Link:
             return parsed
         else:
             if index < len(self.namespaces):
-                pinned.setdefault(index, self.namespaces[index])
-            uri = pinned.get(index)
+                pinned.setdefault(node, self.namespaces[index])
+            uri = pinned.get(node)
         if uri not in self.namespaces:
             return None
         return ua.NodeId(parsed.Identifier, self.namespaces.index(uri))

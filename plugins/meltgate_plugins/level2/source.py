@@ -1,6 +1,5 @@
 """The Level-2 source: a subscription's messages, turned into scans."""
 
-import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
@@ -20,13 +19,13 @@ from meltgate.api import (
 )
 from meltgate_plugins.level2.events import EventTags
 from meltgate_plugins.level2.link import LinkError, connect
+from meltgate_plugins.level2.pins import Pins
 from meltgate_plugins.level2.pulse import Pulse
 from meltgate_plugins.level2.settings import Level2Settings
 from meltgate_plugins.level2.signals import UNSENT, Sample, Signal
 from meltgate_plugins.level2.subscription import Message, Subscription, Watch
 from meltgate_plugins.level2.timing import Timing
 
-_log = logging.getLogger(__name__)
 Instant = dict[Watch, Sample]
 
 
@@ -35,7 +34,7 @@ class Level2Source(Source):
 
     def __init__(self, settings: Level2Settings, site: Site) -> None:
         self._settings, self._state = settings, site.state
-        self._pinned: dict[int, str] = {}
+        self._pins = Pins(site.state, settings.url)
         self._plain: dict[Watch, list[Signal]] = defaultdict(list)
         self._events: dict[Watch, list[EventTags]] = defaultdict(list)
         self._waiting: list[EventTags] = []
@@ -59,15 +58,17 @@ class Level2Source(Source):
         return signal.feed
 
     async def scans(self, clock: Clock) -> AsyncGenerator[Scan, None]:
+        self._pins.load()
         async with connect(self._settings, self._state) as link:
             watches = dict.fromkeys([*self._plain, *self._events])
             if self._settings.heartbeat:
                 watches[Watch(self._settings.heartbeat)] = None
-            subscription = Subscription(link, list(watches), self._settings, self._pinned)
+            subscription = Subscription(link, list(watches), self._settings, self._pins.uris)
             async with subscription.opened():
                 pulse, timing = Pulse(self._settings), Timing(clock)
                 present = await self._present(subscription, list(watches), pulse, timing)
-                self._warn_of_shifts(link.namespaces)
+                self._pins.warn_of_shifts(link.namespaces)
+                self._pins.store()
                 for events in self._events.values():
                     for event in events:
                         event.lose_sight()
@@ -129,16 +130,6 @@ class Level2Source(Source):
             if event.waiting:
                 self._waiting.append(event)
         return readings
-
-    def _warn_of_shifts(self, namespaces: list[str]) -> None:
-        for index, uri in self._pinned.items():
-            if uri in namespaces and namespaces.index(uri) != index:
-                _log.warning(
-                    "Level-2 has renumbered ns=%d. Before the gateway next starts, "
-                    "write %r in its place, or other tags may be read",
-                    index,
-                    f"nsu={uri}",
-                )
 
 
 def _signals(settings: Level2Settings, site: Site) -> Iterator[Signal]:

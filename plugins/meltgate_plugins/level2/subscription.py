@@ -37,7 +37,7 @@ class Message(NamedTuple):
 
 class Subscription:
     def __init__(
-        self, link: Link, watches: Sequence[Watch], settings: Level2Settings, pinned: dict[int, str]
+        self, link: Link, watches: Sequence[Watch], settings: Level2Settings, pinned: dict[str, str]
     ) -> None:
         self._link, self._settings, self._pinned = link, settings, pinned
         self._watches = [Watch(NAMESPACES), *watches]

@@ -1,0 +1,47 @@
+"""What each NodeId written with `ns=` meant when it was first read, kept across restarts."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from asyncua import ua
+from pydantic import TypeAdapter
+
+from meltgate.files import write_whole
+
+_PINS = TypeAdapter(dict[str, str])
+_log = logging.getLogger(__name__)
+
+
+class Pins:
+    def __init__(self, state: Path, url: str) -> None:
+        self._path = state / "namespaces" / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.json"
+        self.uris: dict[str, str] = {}
+        """The namespace of each NodeId, as the settings spell it."""
+        self._stored: dict[str, str] = {}
+
+    def load(self) -> None:
+        if self._path.exists():
+            self._stored = _PINS.validate_json(self._path.read_bytes())
+            self.uris |= self._stored
+
+    def store(self) -> None:
+        if self.uris == self._stored:
+            return
+        self._stored = dict(self.uris)
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(self._path, _PINS.dump_json(self.uris, indent=1))
+        except OSError as error:
+            _log.warning("cannot remember Level-2's namespaces (%s): write tags with nsu=", error)
+
+    def warn_of_shifts(self, namespaces: Sequence[str]) -> None:
+        meant = {
+            (ua.NodeId.from_string(node).NamespaceIndex, uri) for node, uri in self.uris.items()
+        }
+        for index, uri in meant:
+            if uri in namespaces and namespaces.index(uri) != index:
+                _log.warning(
+                    "Level-2 has renumbered ns=%d, and is followed: write nsu=%s", index, uri
+                )
