@@ -69,12 +69,9 @@ def _from_charge(heat: Heat, visit: Visit) -> Temperature:
         return Temperature.unknown(worst(stay.verdict("hot_metal_kg"), _NO_CHARGE))
     verdict = worst(blow.verdict(amounts), blow.inputs_verdict(stay), stay.verdict(PHASE))
     needed = ["hot_metal_kg", "hot_metal_temperature_c"]
-    if stay.phase is not Phase.CHARGING:
-        needed.append("scrap_kg")
-    for signal in needed:
-        if signal in blow.signals and stay.number(signal) is None:
-            absent = uncertain(Cause.MISSING_INPUT, f"{stay.station} has given no {signal}")
-            verdict = worst(verdict, absent)
+    needed += [] if stay.phase is Phase.CHARGING else ["scrap_kg"]
+    needed += blow.indispensable if stay.finished else ()
+    verdict = worst(verdict, blow.presence_verdict(stay, needed))
     if stay.joined or stay.blows > 1:
         why = "joined midway" if stay.joined else "reblown"
         verdict = worst(verdict, uncertain(Cause.JOINED_MIDWAY, f"heat {heat.id} was {why}"))

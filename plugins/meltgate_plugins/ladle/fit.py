@@ -99,6 +99,17 @@ class Balance:
     def inputs_verdict(self, stay: Stay) -> Verdict:
         return worst(*map(stay.verdict, self.signals))
 
+    @property
+    def indispensable(self) -> list[str]:
+        """The signals that were never 0 in the records, so their absence cannot mean "none"."""
+        return [s for s in self.signals if self.fit.ranges.get(s, (0, 0))[0] > 0]
+
+    def presence_verdict(self, stay: Stay, needed: Iterable[str]) -> Verdict:
+        for signal in needed:
+            if signal in self.signals and stay.number(signal) is None:
+                return uncertain(Cause.MISSING_INPUT, f"{stay.station} has given no {signal}")
+        return GOOD
+
     def verdict(self, amounts: Amounts) -> Verdict:
         """The best that a result can be. Totals grow, so only a negative one is too small."""
         verdict = worst(self.trust, self.drift)

@@ -111,6 +111,7 @@ def _change(
         stage.verdict(after | {MINUTES: minutes, "steel_t": heat.steel_t.value}),
         stage.inputs_verdict(visit.stay),
         heat.verdict,
+        stage.presence_verdict(visit.stay, ["energy_kwh", *stage.indispensable]),
         _totals_verdict(visit, before, after, start, end),
     )
     return Temperature(change_k, heat.variance(stage, stage.fit.spread_k, minutes), verdict)
@@ -123,12 +124,9 @@ def _totals_verdict(
     stay = visit.stay
     if stay.joined and (start <= stay.began or before.keys() != after.keys()):
         return uncertain(Cause.JOINED_MIDWAY, f"heat {stay.heat} was joined midway")
-    if visit.stage is Stage.LF:
-        if (energy := stay.values.get("energy_kwh")) is None:
-            return uncertain(Cause.MISSING_INPUT, f"{stay.station} has given no energy_kwh")
-        arc = stay.values.get("arc_on")
-        if arc and arc.value and end > max(arc.time, energy.time) + _ARC_REPORT_S:
-            return _ARC_UNREPORTED
+    arc, energy = stay.values.get("arc_on"), stay.values.get("energy_kwh")
+    if arc and energy and arc.value and end > max(arc.time, energy.time) + _ARC_REPORT_S:
+        return _ARC_UNREPORTED
     return GOOD
 
 

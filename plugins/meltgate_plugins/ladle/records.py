@@ -66,13 +66,13 @@ def read_log(
         if (stage := named.get(name, told)) is None:
             raise UserError(f"{path}: what kind of station is {name}? Give --station {name}=STAGE")
         stations[name] = StationSettings(stage=stage)
-    if steel_t is None and "steel_t" not in events.signals:
-        raise UserError(f"{path} has no steel_t: give the usual mass of a heat with --steel-t")
     if "arc_energy" in events.signals and "energy_kwh" not in events.signals:
         raise UserError(
             f"{path} has arc_energy in the plant's own unit, and a heat balance needs kWh: "
             "convert it, and name it energy_kwh"
         )
+    if steel_t is None and "steel_t" not in events.signals:
+        raise UserError(f"{path} has no steel_t: give the usual mass of a heat with --steel-t")
     site, shop, journeys = Site(stations), Shop(stations), Journeys()
     log = Log(MeltShop(site, LadleSettings(steel_t=steel_t), balances_of(site)))
     for scan in events.scans():

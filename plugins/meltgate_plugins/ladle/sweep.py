@@ -1,6 +1,7 @@
 """What-if for a heat that the user describes: the live predictor, asked once for each amount."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -41,9 +42,10 @@ _STEPS = {
 """The default amounts are five steps: their size, and the first one's number."""
 _USUAL_HEAT: Mapping[Stage, Mapping[str, float]] = {
     Stage.BOF: {"hot_metal_kg": 178_000, "scrap_kg": 39_000, "hot_metal_temperature_c": 1350},
-    Stage.LF: {"steel_t": balance.USUAL_STEEL_T, "start_temperature_c": 1580, "energy_kwh": 0},
-    Stage.RH: {"steel_t": balance.USUAL_STEEL_T, "start_temperature_c": 1610},
+    Stage.LF: {"steel_t": balance.USUAL_STEEL_T, "start_temperature_c": 1610, "energy_kwh": 0},
+    Stage.RH: {"steel_t": balance.USUAL_STEEL_T, "start_temperature_c": 1620},
 }
+_USUAL_GRADE = {"grade_c_pct": 0.15, "grade_mn_pct": 1.0, "aim_superheat_k": 25.0}
 
 
 class Sweep(NamedTuple):
@@ -68,7 +70,7 @@ class Scenario:
         fitted = {_station_for(bundle, KIND, "--model"): bundle for bundle in bundles}
         self._site = Site(_STATIONS, {(name, KIND): bundle for name, bundle in fitted.items()})
         self._given = {signal: _value(signal, text) for signal, text in values.items()}
-        self._heat: dict[str, float | str] = dict(_USUAL_HEAT[self._first])
+        self._heat: dict[str, float | str] = {**_USUAL_HEAT[self._first], **_USUAL_GRADE}
         for name, bundle in fitted.items():
             usual, stage = fits_of(bundle)["stage"].usual, _STATIONS[name].stage
             if stage is self._first:
@@ -126,7 +128,9 @@ def as_text(sweep: Sweep, correlation: Correlation | None) -> str:
     heat = ", ".join(
         f"{s}={v:g}" if not isinstance(v, str) else f"{s}={v}" for s, v in sweep.heat.items()
     )
-    return "\n".join([f"The heat: {heat}", "", *table, "", *doubts(sweep)]).rstrip()
+    return "\n".join(
+        [textwrap.fill(f"The heat: {heat}", 100), "", *table, "", *doubts(sweep)]
+    ).rstrip()
 
 
 def doubts(sweep: Sweep) -> list[str]:

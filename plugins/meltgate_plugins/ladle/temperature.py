@@ -53,12 +53,12 @@ class Temperature(NamedTuple):
         """Weigh a probe against this expectation, which counts only if it is Good.
 
         When the two disagree, the probe may be a false dip or the balance may have missed
-        something. False dips read low, so we go by the higher, and Uncertain.
+        something. False dips read low, so only a lower probe is passed over; both are Uncertain.
         """
         if self.contradicts(probe):
             reason = f"a probe read {probe.c:.0f} °C where {self.c:.0f} °C was expected"
-            higher = self if self.c > probe.c else probe
-            return higher._replace(verdict=uncertain(Cause.IMPLAUSIBLE, reason))
+            likelier = self if self.verdict.good and self.c > probe.c else probe
+            return likelier._replace(verdict=uncertain(Cause.IMPLAUSIBLE, reason))
         if not self.verdict.good:
             return probe
         weight = self.variance / (self.variance + probe.variance)

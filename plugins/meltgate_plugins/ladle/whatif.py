@@ -78,7 +78,7 @@ def answer(planned: Outlook, delayed: Outlook, changes: Mapping[str, float]) -> 
         ends.append(end.plus(effect))
         effect = effect.plus(_effect_of_tap_alloy(planned, stop, tap_alloy_kg))
     if pending:
-        raise UserError(f"heat {heat.id} has no station left for {', '.join(pending)}: give 0")
+        raise UserError(f"no station left on the route can take {', '.join(pending)}: leave it out")
     verdict = worst(*(end.verdict for end in ends))
     if verdict.bad:
         raise UserError(f"heat {heat.id} has no forecast: {verdict.reason}")
