@@ -135,7 +135,7 @@ async def test_renumbered_namespaces_never_put_another_tag_in_our_place(
     async with Listener(source_for(settings, state=tmp_path)) as restarted:
         await restarted.lives(1)
     assert restarted.values("lime_kg") == [4]
-    assert f"write 'nsu={plc.uri}'" in caplog.text
+    assert f"write nsu={plc.uri}" in caplog.text
 
 
 async def test_2000_tags_are_read_from_a_server_that_takes_300_a_call(plc, server, monkeypatch):

@@ -64,7 +64,12 @@ class _Shop:
             bundles = sorted(card.parent for card in SHIPPED.glob(f"{stage}-*/card.json"))
             station["models"] = {b.name.removeprefix(f"{stage}-"): str(b) for b in bundles}
         tables["sources"]["spectrometer"] = self._rig.settings("BOF1") | {"frame_rate_hz": 20}
-        predictors = {"flame": {"advice": True}, "ladle": {"advice": True}}
+        # The spectrometer runs in real time, so a faster shop has longer between its frames.
+        patience_s = min(60, max(5, self._speed / 2))
+        predictors = {
+            "flame": {"advice": True, "patience_s": patience_s},
+            "ladle": {"advice": True},
+        }
         return tables | {"state": ".", "opcua": {"port": opcua_port}, "predictors": predictors}
 
     def start(self) -> None:
