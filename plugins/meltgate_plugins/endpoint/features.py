@@ -54,8 +54,8 @@ class Features(NamedTuple):
     results: Array
     """The scaled results. NaN where there is none or it is not believed."""
     changeover: Mask
-    unmeasured: Mask
-    """Nothing is known of how the heat before ended."""
+    unmeasured: Array
+    """1 if the heat before has no result; 2 if no remembered heat has, so nothing is corrected."""
     past: Past
     """After the last of these heats."""
 
@@ -81,7 +81,7 @@ def encode(encoding: Encoding, heats: Heats, past: Past) -> Features:
         np.column_stack([np.empty((len(heats), 0)), *(groups for _, groups in coded)]),
         results,
         changeover,
-        np.isnan(recent[:, -1]),
+        np.isnan(recent[:, -1]).astype(float) + np.isnan(recent).all(axis=1),
         Past(
             [None if np.isnan(result) else float(result) for result in earlier[-REMEMBERED_HEATS:]],
             grades[-1],
