@@ -1,6 +1,6 @@
 """Rebuild the shipped bundles from the simulator: `make models`.
 
-Each folder is named `<stage>-<kind>`. They are trained with the commands that a plant would use.
+Each folder is named `<stage>-<kind>`. All but the flame are trained as a plant would train them.
 """
 
 import shutil
@@ -9,6 +9,8 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from build_flame import build_flame
 
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.records import write_records
@@ -21,8 +23,7 @@ MODELS = Path(__file__).parent
 def train(kind: str, records: Path, stage: str) -> None:
     out = MODELS / f"{stage}-{kind}"
     shutil.rmtree(out, ignore_errors=True)
-    options = ["--origin", "simulated", "--out", str(out)]
-    options += [] if kind == "flame" else ["--stage", stage]
+    options = ["--stage", stage, "--origin", "simulated", "--out", str(out)]
     subprocess.run([sys.executable, "-m", "meltgate", "train", kind, records, *options], check=True)
     (out / "report.html").unlink()
 
@@ -35,7 +36,9 @@ def main() -> None:
         jobs = [("endpoint", folder / f"{stage}-heats.csv", stage) for stage in ("bof", "lf", "rh")]
         jobs += [("tracker", folder / "events.csv", stage) for stage in ("lf", "rh")]
         jobs += [("balance", folder / "events.csv", stage) for stage in ("bof", "lf", "rh")]
-        list(pool.map(lambda job: train(*job), jobs))
+        trained = pool.map(lambda job: train(*job), jobs)
+        build_flame()
+        list(trained)
 
 
 if __name__ == "__main__":
