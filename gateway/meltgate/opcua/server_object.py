@@ -49,14 +49,14 @@ class ServerObject:
 
     def _service_level(self) -> int:
         """In the ranges of OPC UA part 4, by which a client chooses between redundant servers."""
-        gateway = self._gateway
-        if gateway.board.estimates[health.HEALTHY].value:
+        gateway, shown = self._gateway, self._gateway.board.estimates
+        if shown[health.HEALTHY].value:
             return 255
         up = [link.up for link in gateway.links]
-        beating = not gateway.board.estimates[health.HEARTBEAT].verdict.bad
+        beating = not shown[health.HEARTBEAT].verdict.bad
         if not (beating and gateway.working and any(up)):
             return 1
-        serving = 0.5 if gateway.faults[health.PLUGIN] or gateway.faults[health.MODEL] else 1.0
+        serving = 0.5 if shown[health.PLUGIN].value or shown[health.MODEL].value else 1.0
         return 2 + int(197 * serving * sum(up) / len(up))
 
 

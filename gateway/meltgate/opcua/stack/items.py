@@ -27,6 +27,7 @@ class Items(MonitoredItemService):
     def __init__(self, subscription: Any, core: Any) -> None:
         super().__init__(subscription, core.aspace)
         self._core = core
+        self._changes: list[tuple[int, ua.DataValue]] = []
 
     def __len__(self) -> int:
         return len(self._monitored_items)
@@ -106,20 +107,23 @@ class Items(MonitoredItemService):
         return self.aspace.read_attribute_value(node, attribute).Value.Value
 
     async def datachange_callback(self, handle: int, value: ua.DataValue) -> None:
-        """Its deadband hides changes of status, and fails for good on a Bad value."""
-        number = self._monitored_datachange[handle]
-        item = self._monitored_items[number]
-        if item.mode != ua.MonitoringMode.Reporting or not _is_news(item, value):
-            return
-        item.reported = value
-        notification = ua.MonitoredItemNotification(item.client_handle, value)
-        if item.is_valid_flag:
-            self.isub.queue_valid(number, notification)
-        else:
-            await self.isub.enqueue_datachange_event(number, notification, item.queue_size)
+        """This runs for every subscriber inside each write, so the work is left for `sift`."""
+        if not self._changes:
+            self.isub.wake()
+        self._changes.append((handle, value))
+
+    def sift(self) -> None:
+        """Queue the changes that pass their items' filters."""
+        for handle, value in self._changes:
+            item = self._monitored_items.get(self._monitored_datachange.get(handle))
+            if item and item.mode == ua.MonitoringMode.Reporting and _is_news(item, value):
+                item.reported = value
+                self.isub.queue(item, ua.MonitoredItemNotification(item.client_handle, value))
+        self._changes.clear()
 
     async def _set_monitoring_mode(self, mode: ua.MonitoringMode, mid: int) -> Any:
         """An item that is enabled again must report its value, changed or not."""
+        self.sift()
         if mid in self and mode != ua.MonitoringMode.Reporting:
             self._monitored_items[mid].reported = None
             self.isub.forget(mid)
@@ -184,6 +188,7 @@ def _check_event_filter(asked: Any) -> None:
 
 
 def _is_news(item: Any, new: ua.DataValue) -> bool:
+    """asyncua's deadband hides changes of status, and fails for good on a Bad value."""
     old, wanted = item.reported, item.filter
     if old is None or old.StatusCode.value != new.StatusCode.value:
         return True

@@ -21,6 +21,7 @@ from meltgate.opcua.access import Door
 from meltgate.opcua.settings import OpcUaSettings
 from meltgate.opcua.stack.channel import Listener
 from meltgate.opcua.stack.session import Session
+from meltgate.opcua.stack.turns import Turns
 
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
@@ -40,7 +41,7 @@ class _Core(InternalServer):
         # Its default lets `admin` in with any password. Sessions ask the door instead.
         self.user_manager = None
         self.answers: dict[ua.NodeId, Answer] = {}
-        self.subscription_ids = itertools.count(1)
+        self.subscription_ids, self.turns = itertools.count(1), Turns()
         self.min_session_timeout_ms = limits.SHORTEST_SESSION_S * 1000
         self.max_session_timeout_ms = settings.session_timeout_s * 1000
         self.max_connections = 2 * settings.max_sessions + 20

@@ -19,7 +19,7 @@ class Subscription(InternalSubscription):
     def __init__(self, core: Any, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.items = self.monitored_item_srv = Items(self, core)
-        self._news, self._asked = asyncio.Event(), asyncio.Event()
+        self._turns, self._woken = core.turns, asyncio.Event()
         self._sent_at = time.monotonic()
         self._falls: dict[int, deque[Any]] = {}
         self._rises: dict[int, deque[Any]] = {}
@@ -36,17 +36,25 @@ class Subscription(InternalSubscription):
         data.RevisedLifetimeCount = max(3 * keep_alive, math.ceil(2 * longest_ms / interval))
         most = limits.NOTIFICATIONS_PER_PUBLISH
         self.max_notifications_per_publish = min(asked.MaxNotificationsPerPublish or most, most)
-        self._news.set()
+        self.wake()
 
-    def queue_valid(self, item: int, notification: Any) -> None:
+    def wake(self) -> None:
+        self._woken.set()
+
+    def queue(self, item: Any, notification: Any) -> None:
         """A `.Valid` flag falls before, and rises after, all else that waits with it.
 
         asyncua sends item by item, and a queue of one would forget that the flag had been down.
         """
-        self._rises.pop(item, None)
-        waiting = self._rises if notification.Value.Value.Value else self._falls
-        waiting.setdefault(item, deque([notification]))
-        self._news.set()
+        number, waiting = item.monitored_item_id, self._triggered_datachanges
+        if item.is_valid_flag:
+            self._rises.pop(number, None)
+            flags = self._rises if notification.Value.Value.Value else self._falls
+            flags.setdefault(number, deque([notification]))
+        elif number in waiting and waiting[number].maxlen == item.queue_size:
+            waiting[number].append(notification)
+        else:
+            waiting[number] = deque([*waiting.get(number, ()), notification], item.queue_size)
 
     def forget(self, item: int) -> None:
         """It would still send what was queued for an item that is deleted or disabled."""
@@ -56,12 +64,13 @@ class Subscription(InternalSubscription):
     async def flush(self) -> None:
         """Send all that waits without regard to the interval, as fast as the client asks."""
         while self._has_news and not self._closing:
-            self._asked.clear()
+            self._woken.clear()
             if not await self.publish_results():
-                await self._asked.wait()
+                await self._woken.wait()
 
     @property
     def _has_news(self) -> bool:
+        self.items.sift()
         waiting = self._falls or self._triggered_datachanges or self._rises
         return self._publishing_enabled and bool(waiting or self._triggered_events)
 
@@ -72,16 +81,17 @@ class Subscription(InternalSubscription):
 
     def has_published_results(self) -> bool:
         keep_alive = self._silent_for(self.data.RevisedMaxKeepAliveCount) >= 0
-        return bool(self._startup or self._has_news or keep_alive)
+        return bool(self._has_news or self._startup or keep_alive)
 
     async def publish_results(self, requestdata: Any = None) -> bool:
         """False if the client has not asked for more. The channel calls again when it does."""
         if requestdata is not None:
-            self._asked.set()
+            self.wake()
+        self._publish_cycles_count = 0  # It would count attempts towards the lifetime.
         return bool(await super().publish_results(requestdata))
 
     async def _trigger_publish(self) -> None:
-        self._news.set()
+        self.wake()
 
     async def _subscription_loop(self) -> None:
         """Its own wakes at every interval, and makes a change wait for the next.
@@ -90,21 +100,19 @@ class Subscription(InternalSubscription):
         """
         data = self.data
         while self._silent_for(data.RevisedLifetimeCount) < 0:
-            if not self._startup and (rest_s := -self._silent_for(1)) > 0:
+            await self._turns.take(data.RevisedPublishingInterval / 1000)
+            self._woken.clear()
+            # What the client has not asked for goes when it does, with no help from here.
+            unasked = self.has_published_results() and not await self.publish_results()
+            cycles = data.RevisedLifetimeCount if unasked else data.RevisedMaxKeepAliveCount
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(-self._silent_for(cycles)):
+                    await self._woken.wait()
+            if (rest_s := -self._silent_for(1)) > 0:
                 await asyncio.sleep(rest_s)
-            if not self.has_published_results():
-                await self._wait(self._news, data.RevisedMaxKeepAliveCount)
-            elif not await self.publish_results():
-                await self._wait(self._asked, data.RevisedLifetimeCount)
         self._closing = True
         self.delete_callback()
         self.items.delete_all_monitored_items()
-
-    async def _wait(self, event: asyncio.Event, cycles: int) -> None:
-        event.clear()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(-self._silent_for(cycles)):
-                await event.wait()
 
     def _pop_publish_result(self) -> Any:
         self._sent_at = time.monotonic()
