@@ -27,7 +27,7 @@ from meltgate.testing._plugins import PluginContract
 
 Tags = Mapping[str, Estimate]
 _NAME = "under test"
-_RESTARTS, _OUTAGES = 25, 6
+_RESTARTS = 25
 _STALE = bad(Cause.STALE_INPUT, "the source is lost")
 _IDENTIFIERS = ("heat", "grade", "ladle")
 
@@ -39,6 +39,8 @@ class PredictorContract(PluginContract):
     """The predictors that run before it: each one's class and settings."""
     outlast_inputs: Collection[str] = ()
     """Estimates that may stay Good with every source lost, such as a figure on past heats."""
+    outages = 6
+    """At how many moments inputs are lost. Each builds the predictor twice for each signal."""
     tolerance = 1e-6
     """Two numbers this close, as a share of their size, count as the same."""
 
@@ -83,22 +85,23 @@ class PredictorContract(PluginContract):
         restarts = _spread(range(len(scans)), _RESTARTS)
         for index, wanted in enumerate(self._run(scans)):
             if index in restarts:
-                engine = self._restarted(engine)
+                engine = self._restored(_saved(engine))
             self._require_same(wanted, self._step(engine, scans[index]), "after save and restore")
 
     def test_no_estimate_is_good_once_every_source_is_lost(self) -> None:
         for engine in self._outages():
-            now = engine.shop.now
+            twin, now = self._restored(_saved(engine)), engine.shop.now
             lost = [_stale(reading, now) for reading in _heard(engine)]
-            for tag, estimate in self._step(self._restarted(engine), [tick(now), *lost]).items():
+            for tag, estimate in self._step(twin, [tick(now), *lost]).items():
                 if engine.outputs[tag].shape is Shape.ESTIMATE and tag not in self.outlast_inputs:
                     assert not estimate.verdict.good, f"{tag} is Good with every source lost"
 
     def test_no_good_estimate_rests_on_one_stale_input(self) -> None:
         """Twins differ only in an input's last value before it is lost, so Good ones must agree."""
         for engine in self._outages():
+            state = _saved(engine)
             for reading in filter(_is_measure, _heard(engine)):
-                one, other = (self._lose(engine, reading, factor) for factor in (1.01, 1.05))
+                one, other = (self._lose(state, reading, factor) for factor in (1.01, 1.05))
                 good = {tag: e for tag, e in one.items() if e.verdict.good}
                 good = {tag: e for tag, e in good.items() if other[tag].verdict.good}
                 why = f"and Good, by the last value of the stale {reading.station} {reading.signal}"
@@ -115,9 +118,9 @@ class PredictorContract(PluginContract):
             predictors[_NAME if last else str(place)] = _Witness(built) if last else built
         return Engine(self.site.stations, predictors)
 
-    def _restarted(self, engine: Engine) -> Engine:
+    def _restored(self, state: str) -> Engine:
         twin = self._engine()
-        twin.restore(json.loads(json.dumps(engine.save())))
+        twin.restore(json.loads(state))
         return twin
 
     def _ticked(self) -> list[Scan]:
@@ -136,15 +139,16 @@ class PredictorContract(PluginContract):
             for index, tags in enumerate(self._run(scans))
             if any(e.verdict.good and isinstance(e.value, float) for e in tags.values())
         ]
-        chosen = _spread(with_good or range(len(scans)), _OUTAGES)
+        chosen = _spread(with_good or range(len(scans)), self.outages)
         for index, scan in enumerate(scans):
             engine.step(scan)
             if index in chosen:
                 yield engine
 
-    def _lose(self, engine: Engine, reading: Reading, factor: float) -> Tags:
+    def _lose(self, state: str, reading: Reading, factor: float) -> Tags:
         assert isinstance(reading.value, float)
-        twin, now = self._restarted(engine), engine.shop.now + 1
+        twin = self._restored(state)
+        now = twin.shop.now + 1
         twin.step([tick(now), reading._replace(value=reading.value * factor, time=now)])
         twin.step([_stale(reading, now)])
         return self._step(twin, [tick(now + 1)])
@@ -201,6 +205,10 @@ class _Witness(Predictor):
 
     def restore(self, state: Any) -> None:
         self._inner.restore(state)
+
+
+def _saved(engine: Engine) -> str:
+    return json.dumps(engine.save())
 
 
 def _time_of(scan: Scan) -> float:
