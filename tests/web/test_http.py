@@ -6,7 +6,6 @@ import signal
 import socket
 import socketserver
 import threading
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -91,7 +90,6 @@ async def test_it_serves_only_its_own_files_read_only_and_to_its_own_name(staged
             await gateway.shows(TAG, 1600)
             await until(lambda: scraped(gateway, "tag_value") == {"good": 1600})
             assert idle[0].recv(1) == b""
-            assert "numba" not in Path(f"/proc/{gateway.process.pid}/maps").read_text()
             await gateway.stop()
     assert gateway.process.returncode == 0
     assert "Traceback" not in gateway.log

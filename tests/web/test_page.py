@@ -1,6 +1,7 @@
 """The page in a real browser."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,7 @@ async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, pa
 
         await until(lambda: page.each("#spectra .plot .baseline"), timeout_s=200)
         assert page.each(".swatch circle", "e.getAttribute('fill')")[0].startswith("#ff")
+        assert "numba" not in Path(f"/proc/{gateway.process.pid}/maps").read_text()
 
         gateway.cue(3, cut_on=1)
         await page.shows(BATH, "✕ –")

@@ -15,6 +15,7 @@ from meltgate.journal import JournalReader
 from meltgate.service.gateway import Gateway
 from meltgate.service.status import status
 from meltgate.web import heats, hits, live, metrics, spectrum
+from meltgate.web.viewer import Viewer
 
 PATIENCE_S = 2.0
 """The gateway counts as frozen if it takes longer than this to answer."""
@@ -54,19 +55,20 @@ class _Shared:
             now = time.monotonic()
             self._kept = {k: kept for k, kept in self._kept.items() if kept[0] > now}
             if key not in self._kept:
-                self._kept[key] = now + self._keep_s, self._build(key)
+                built = self._build(key)
+                self._kept[key] = time.monotonic() + self._keep_s, built
             return self._kept[key][1]
         finally:
             self._lock.release()
 
 
 class Documents:
-    """Called on the clients' threads."""
+    """Built on the event loop, and called on the clients' threads."""
 
-    def __init__(self, gateway: Gateway, loop: asyncio.AbstractEventLoop) -> None:
-        self._gateway, self._loop = gateway, loop
+    def __init__(self, gateway: Gateway, viewer: Viewer) -> None:
+        self._gateway, self._viewer, self._loop = gateway, viewer, asyncio.get_running_loop()
         self._live = _Shared(lambda _: self._on_loop(live.snapshot(gateway)), 0.2)
-        self._stays = _Shared(lambda _: self._on_loop(gateway.ask(heats.copy_stays)), 0.5)
+        self._stays = _Shared(lambda _: self._on_loop(gateway.ask(heats.copy_stays)), 1)
         self._whole = {
             "/healthz": _Shared(self._health, 0),
             "/metrics": _Shared(self._metrics, 0.2),
@@ -76,7 +78,7 @@ class Documents:
         }
         self._by_id = {
             "/data/heat": _Shared(self._heat, 1),
-            "/data/spectrum": _Shared(lambda name: Reply.data(spectrum.view(gateway, name)), 0.4),
+            "/data/spectrum": _Shared(self._spectrum, 0.4),
         }
 
     def get(self, path: str, key: str) -> Reply:
@@ -110,6 +112,9 @@ class Documents:
             return Reply.data(None)
         with JournalReader(self._gateway.settings.state) as journal:
             return Reply.data(heats.curve(stays, self._live(), journal))
+
+    def _spectrum(self, station: str) -> Reply:
+        return Reply.data(spectrum.view(self._gateway, self._viewer, station))
 
     def _models(self, _: str) -> Reply:
         gateway = self._gateway

@@ -10,7 +10,7 @@ from meltgate.engine import Engine
 from meltgate.journal import JournalReader
 from meltgate.web.live import Live
 
-GONE_HEATS = 3
+GONE_HEATS = 4
 """How many heats are listed beyond those under way."""
 _POINTS_PER_LEG = 160
 _MOST_ROWS = 20_000
@@ -38,9 +38,13 @@ def listed(stays: Sequence[Stay], live: Live) -> list[dict[str, Any]]:
     grades: dict[str, str | None] = {}
     for stay in stays:
         grades[stay.heat] = stay.text("grade") or grades.get(stay.heat)
-    found = [{"heat": heat, "grade": grades[heat], "gone": heat not in held} for heat in grades]
+    found: list[dict[str, Any]] = [
+        {"heat": heat, "grade": grades[heat], "gone": heat not in held} for heat in grades
+    ]
     found.reverse()
-    return [h for h in found if not h["gone"]] + [h for h in found if h["gone"]][:GONE_HEATS]
+    last_seen = {stay.heat: stay.began for stay in stays}
+    gone = sorted((h for h in found if h["gone"]), key=lambda h: -last_seen[h["heat"]])
+    return [h for h in found if not h["gone"]] + gone[:GONE_HEATS]
 
 
 def curve(stays: Sequence[Stay], live: Live, journal: JournalReader) -> dict[str, Any]:

@@ -17,11 +17,13 @@ async def snapshot(gateway: Gateway) -> Live:
     for tag, output in gateway.outputs.items():
         shown[tag] |= {"description": output.description, "follows": output.follows}
     playback = "playback" if gateway.clock.follows_source else "plant"
+    healthy = shown[health.HEALTHY]["value"] is True
+    faults = [fault for fault in gateway.faults.values() if fault]
     return {
         "time": gateway.clock.now(),
         "origin": "simulated" if gateway.demo else playback,
-        "healthy": shown[health.HEALTHY]["value"] is True,
-        "faults": [fault for fault in gateway.faults.values() if fault],
+        "healthy": healthy,
+        "faults": faults or ([] if healthy else [_unalarmed(gateway)]),
         "engine_lag_s": gateway.engine_lag_s,
         "counts": {
             "readings": pump.readings,
@@ -33,3 +35,11 @@ async def snapshot(gateway: Gateway) -> Live:
         "frame_ages_s": {name: now - came for name, (_, came) in pump.last_frames.copy().items()},
         "tags": shown,
     }
+
+
+def _unalarmed(gateway: Gateway) -> str:
+    """Why a gateway with no alarm is not healthy."""
+    connecting = next((link.name for link in gateway.links if not link.up), None)
+    if connecting is not None:
+        return f"the source {connecting} is connecting"
+    return f"the engine is {gateway.engine_lag_s:.1f} s behind"

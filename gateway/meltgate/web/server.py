@@ -4,13 +4,14 @@ import asyncio
 import functools
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from meltgate.api import UserError
 from meltgate.service.gateway import Gateway
 from meltgate.web.documents import Documents
 from meltgate.web.handler import Handler
 from meltgate.web.listener import Listener
+from meltgate.web.viewer import Viewer
 
 _POLL_S = 0.1
 
@@ -22,7 +23,8 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
     if not settings.enabled:
         yield
         return
-    handler = functools.partial(Handler, Documents(gateway, asyncio.get_running_loop()))
+    viewer = Viewer()
+    handler = functools.partial(Handler, Documents(gateway, viewer))
     try:
         listener = Listener(settings.host, settings.port, handler)
     except OSError as error:
@@ -30,7 +32,7 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
             f"cannot listen on {settings.host}, port {settings.port} ({error.strerror}): "
             "change [web]"
         ) from error
-    with listener:
+    with closing(viewer), listener:
         threading.Thread(target=listener.serve_forever, args=[_POLL_S], name="web").start()
         gateway.addresses["web"] = listener.url
         try:

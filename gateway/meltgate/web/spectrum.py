@@ -1,6 +1,5 @@
 """A station's latest frame, with the baseline and colour that a plugin finds in it."""
 
-import logging
 import math
 import time
 from typing import Any
@@ -8,23 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from meltgate.discovery import installed
 from meltgate.service.gateway import Gateway
+from meltgate.web.viewer import Viewer
 
 _POINTS = 900
-_log = logging.getLogger(__name__)
 
 
-def view(gateway: Gateway, station: str) -> dict[str, Any] | None:
+def view(gateway: Gateway, viewer: Viewer, station: str) -> dict[str, Any] | None:
     if station not in gateway.pump.last_frames:
         return None
     frame, came = gateway.pump.last_frames[station]
-    try:
-        # Loaded only now, since it may bring a compiler with it.
-        baseline, colour = installed("views", "spectrum")(frame)
-    except Exception:
-        _log.debug("a frame is shown without its baseline", exc_info=True)
-        baseline, colour = [], None
+    baseline, colour = viewer.look(frame)
     return {
         "age_s": time.monotonic() - came,
         "exposure_s": frame.exposure_s,

@@ -24,9 +24,10 @@ export async function refreshHeats(stations) {
     });
   });
   // Only curves in view are asked for, so a large shop costs the gateway no more than a small one.
-  await Promise.all([...list.children].filter(inView).map((card) =>
-    refresh(card, `data/heat?id=${encodeURIComponent(card.dataset.key)}`, FRESH_MS, (curve) =>
-      show(card.lastChild, chart(card.lastChild, curve, stations)))));
+  for (const card of [...list.children].filter(inView)) {
+    await refresh(card, `data/heat?id=${encodeURIComponent(card.dataset.key)}`, FRESH_MS, (curve) =>
+      show(card.lastChild, chart(card.lastChild, curve, stations)));
+  }
 }
 
 function chart(element, { time, legs, ways }, stations) {

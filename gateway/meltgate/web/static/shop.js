@@ -39,7 +39,7 @@ export function drawShop(live) {
 }
 
 function headline(live) {
-  const state = (kind, words) => html("span", { class: `state ${kind}` }, words);
+  const state = (kind, words, title) => html("span", { class: `state ${kind}`, title }, words);
   return [
     ORIGINS[live.origin] && html("strong", { id: "origin" }, ORIGINS[live.origin]),
     html(
@@ -47,7 +47,7 @@ function headline(live) {
       { id: "health" },
       Object.entries(live.sources).map(([name, { up, fault }]) =>
         up ? state("up", `✓ ${name}`) : state("down", `✕ ${name} ${fault ? "lost" : "connecting"}`)),
-      live.healthy ? state("up", "✓ healthy") : state("down", "✕ not healthy"),
+      live.healthy ? state("up", "✓ healthy") : state("down", "✕ not healthy", live.faults.join("\n")),
     ),
     html("time", { class: "figure" }, live.time > 0 && clock(live.time, true)),
   ];

@@ -28,7 +28,7 @@ function caption({ age_s, colour, exposure_s, saturated }) {
   const warning = (words) => html("span", { class: "state down" }, words);
   return [
     colour && svg("svg", { class: "swatch", viewBox: "0 0 2 2" }, svg("circle", { cx: 1, cy: 1, r: 1, fill: colour })),
-    html("span", { class: "note" }, colour ? "colour, uncalibrated" : "no baseline or colour"),
+    html("span", { class: "note" }, colour ? "colour, uncalibrated" : "no colour"),
     html("span", { class: "note" }, `${(1000 * exposure_s).toFixed(1)} ms exposure`),
     saturated && warning("▲ saturated"),
     age_s > OLD_FRAME_S && warning(`✕ no frame for ${age_s.toFixed(0)} s`),
@@ -40,5 +40,5 @@ function chart(element, { wavelengths_nm: nm, counts, baseline }) {
   const highest = Math.max(...counts, ...baseline) || 1;
   const { path, draw } = plot(element, [Math.min(...nm), Math.max(...nm)], [0, 1.05 * highest], {});
   const line = (kind, points) => points.length > 0 && svg("path", { class: kind, d: path(points) });
-  return draw("Counts against wavelength", [], [line("counts", pairs(counts)), line("baseline", pairs(baseline))]);
+  return draw("Counts against wavelength", [], [line("baseline", pairs(baseline)), line("counts", pairs(counts))]);
 }

@@ -36,14 +36,14 @@ function spread({ value, low, high, unit }) {
   const [below, above] = [value - low, high - value];
   const part = (amount) => number(amount, unit, value);
   // Only a band that is about even may be written as ±.
-  if (Math.abs(above - below) > 0.2 * (high - low)) return `${part(low)}–${part(high)}`;
+  if (Math.abs(above - below) > 0.2 * (high - low)) return `(${part(low)} to ${part(high)})`;
   return `±${part(Math.max(below, above))}`;
 }
 
 /** Why some of these tags are not Good: each reason once. */
 export function reasons(tags) {
-  const found = new Map(tags.filter((t) => t.quality !== "good").map((t) => [t.reason, t.quality]));
-  const lines = [...found].map(([reason, quality]) =>
+  const found = new Map(tags.map((tag) => [tag.quality + tag.reason, tag]));
+  const lines = [...found.values()].filter((tag) => tag.quality !== "good").map(({ reason, quality }) =>
     html("li", { class: quality }, html("b", { class: "mark" }, MARKS[quality]), reason));
   return lines.length > 0 && html("ul", { class: "reasons" }, lines);
 }
