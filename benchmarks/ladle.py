@@ -5,16 +5,19 @@ on the heats of another. `--tuning` scores on a third, the only one to look at w
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from meltgate.api import Site, Stage
-from meltgate.bundles import Bundle
+from meltgate.bundles import Bundle, load_bundle
 from meltgate.engine import Engine
 from meltgate.tables import TableOptions
 from meltgate_plugins.ladle.predictor import LadlePredictor
@@ -25,9 +28,10 @@ from meltgate_plugins.simulator.heats import Outcome
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.policy import Decision, FixedTargets, Order
 from meltgate_plugins.simulator.records import write_records
+from meltgate_plugins.tracker.predictor import TrackerPredictor
 
 TRAINING_SEED, TUNING_SEED, SCORING_SEED = 101, 202, 303
-SETTINGS = LadleSettings(advice=True, ladles=tuple(range(1, 7)))
+SETTINGS = LadleSettings(advice=True, probe_spread_k=2, ladles=tuple(range(1, 7)))
 GROUPINGS = {"station": 1, "station and grade": 2, "station, grade and route": 3}
 """How many of a decision's station, grade and onward route choose its fixed target."""
 
@@ -39,21 +43,39 @@ def fit_balances(heats: int, folder: Path) -> dict[Stage, Bundle]:
     return {stage: each.bundle for stage, each in trained.items()}
 
 
+def fit_trackers(folder: Path) -> dict[Stage, Bundle]:
+    """From the log that `fit_balances` left."""
+    for stage in (Stage.LF, Stage.RH):
+        command = [
+            "train",
+            "tracker",
+            folder / "events.csv",
+            "--stage",
+            stage,
+            "--origin=simulated",
+        ]
+        meltgate = [sys.executable, "-m", "meltgate", *command, "--out", folder / stage]
+        subprocess.run(meltgate, check=True, stdout=subprocess.DEVNULL)
+    return {stage: load_bundle(folder / stage) for stage in (Stage.LF, Stage.RH)}
+
+
 class Gateway:
     """The ladle predictor on a simulated shop, whose operators may follow its advice."""
 
-    def __init__(
-        self, balances: Mapping[Stage, Bundle], seed: int, heats: int, heeded: bool
-    ) -> None:
+    def __init__(self, bundles: Sequence[Bundle], seed: int, heats: int, heeded: bool) -> None:
         self.plant = Plant(seed, heats=heats, policy=self._order if heeded else None)
         stations = self.plant.stations
-        bundles = {
-            (name, "balance"): balances[station.stage]
+        placed = {
+            (name, bundle.card.kind): bundle
             for name, station in stations.items()
-            if station.stage in balances
+            for bundle in bundles
+            if bundle.card.stage == station.stage
         }
-        predictor = LadlePredictor(SETTINGS, Site(stations, bundles, demo=True))
-        self.engine = Engine(stations, {"ladle": predictor})
+        site, predictors = Site(stations, placed, demo=True), {}
+        if any(bundle.card.kind == "tracker" for bundle in bundles):
+            tracker = predictors["tracker"] = TrackerPredictor(TrackerPredictor.Settings(), site)
+            site = replace(site, upstream={output.tag: output for output in tracker.outputs})
+        self.engine = Engine(stations, predictors | {"ladle": LadlePredictor(SETTINGS, site)})
 
     def run(self) -> list[Outcome]:
         for scan in self.plant.scans():
@@ -160,7 +182,8 @@ def main() -> None:
     given = parser.parse_args()
     seed, heats = TUNING_SEED if given.tuning else SCORING_SEED, given.heats
     with tempfile.TemporaryDirectory() as folder:
-        balances = fit_balances(heats, Path(folder))
+        balances = list(fit_balances(heats, Path(folder)).values())
+        both = [*balances, *fit_trackers(Path(folder)).values()]
 
     print(f"Simulated heats: trained on seed {TRAINING_SEED}, scored on seed {seed}.\n")
     print("| Steering | Heats | Superheat RMSE, K | Bias, K | ±5 K | kWh/t | Al, kg/t | Tap, °C |")
@@ -172,17 +195,15 @@ def main() -> None:
         outcomes = Plant(seed, heats=heats, policy=policy).run()
         fixed_k[name] = rmse_k(outcomes)
         print(_loop_row(f"Best fixed targets by {name}", outcomes), flush=True)
-    print(_loop_row("Advice, textbook balance", Gateway({}, seed, heats, heeded=True).run()))
-    advised = Gateway(balances, seed, heats, heeded=True).run()
-    print(_loop_row("Advice, fitted balance", advised))
-    share = rmse_k(advised) / min(fixed_k.values())
-    print(
-        f"\nAdvice leaves {share:.2f} of the best fixed targets' RMSE; the aim is at most 0.50.\n"
-    )
+    for name, bundles in (("textbook", []), ("fitted balance", balances), ("with tracker", both)):
+        advised = Gateway(bundles, seed, heats, heeded=True).run()
+        print(_loop_row(f"Advice, {name}", advised), flush=True)
+    shares = (f"{rmse_k(advised) / k:.2f} of that by {name}" for name, k in fixed_k.items())
+    print(f"\nThe last RMSE is {'; '.join(shares)}. The aim is at most 0.50.\n")
 
     print("| Ladle temperature, advice unheeded | Good | RMSE when Good, K | In 90% interval |")
     print("|---|--:|--:|--:|")
-    for row, errors in sorted(forecast_errors(Gateway(balances, seed, heats, False)).items()):
+    for row, errors in sorted(forecast_errors(Gateway(both, seed, heats // 2, False)).items()):
         error_k, inside, good = (np.array(column) for column in zip(*errors, strict=True))
         rmse = np.sqrt(np.mean(error_k[good] ** 2))
         print(f"| {row} | {good.mean():.0%} | {rmse:.1f} | {inside[good].mean():.0%} |")

@@ -51,6 +51,17 @@ def test_converter_is_told_its_scrap_and_then_its_coolant(fitted):
     assert shop["BOF1.ScrapToTarget"].verdict.cause is Cause.WRONG_PHASE
 
 
+def test_before_the_scrap_is_weighed_only_the_advice_on_scrap_holds(fitted):
+    unweighed, weighed = fitted(), fitted()
+    unweighed.charge(scrap_kg=0)
+    weighed.charge()
+    advice = unweighed["BOF1.ScrapToTarget"]
+    assert advice.verdict.good
+    assert advice.value == pytest.approx(weighed["BOF1.ScrapToTarget"].value, rel=0.01)
+    for tag in ("BOF1.CoolantToTarget", "LF1.Incoming.Temperature"):
+        assert unweighed[tag].verdict.reason == "the scrap has not been weighed yet"
+
+
 def test_advice_is_uncertain_until_it_is_enabled(fitted):
     shop = fitted(advice=False)
     shop.arrive("LF1", c=1560)
@@ -115,7 +126,7 @@ def test_alarm_is_not_quietly_false_while_a_ladle_is_out_of_sight(fitted):
 
 def test_following_the_advice_beats_fixed_targets_on_the_simulator(benchmark, balances):
     seed, heats = benchmark.TUNING_SEED, 24
-    advised = benchmark.Gateway(balances, seed, heats, heeded=True).run()
+    advised = benchmark.Gateway(balances.values(), seed, heats, heeded=True).run()
     targets = benchmark.search_targets(detail=1, heats=40, rounds=6)
     fixed = benchmark.Plant(seed, heats=heats, policy=targets).run()
     assert benchmark.rmse_k(advised) < 0.5 * benchmark.rmse_k(fixed)

@@ -3,8 +3,21 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from meltgate.api import GOOD, Cause, Frame, Quality, Reading, UserError, bad, uncertain
+from meltgate.api import (
+    GOOD,
+    SIGNALS,
+    Cause,
+    Frame,
+    Phase,
+    Quality,
+    Reading,
+    UserError,
+    bad,
+    uncertain,
+)
 
 
 def width(estimate):
@@ -281,6 +294,31 @@ def test_restart_between_stations_changes_nothing(fitted):
     for shop in (steady, restarted):
         shop.wait(1)
     assert dict(restarted.engine.estimates) == dict(steady.engine.estimates)
+
+
+NUMBERS = [s for s, known in SIGNALS.items() if known.unit] + ["ladle", "ladle_lid", "arc_on"]
+NONSENSE = st.one_of(
+    st.tuples(st.just("heat"), st.sampled_from(["", "A", "B"])),
+    st.tuples(st.just("phase"), st.sampled_from([phase.value for phase in Phase])),
+    st.tuples(st.just("planned_route"), st.sampled_from(["", "LF1,LF1", "Caster1,RH1", "BOF1"])),
+    st.tuples(st.sampled_from(NUMBERS), st.sampled_from([0, -5, 1600, 1e-300, 1e300, -1e300])),
+)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["BOF1", "LF1", "RH1", "Caster1"]), NONSENSE), max_size=30)
+)
+def test_no_nonsense_in_the_tags_gives_good_steel_that_is_not_liquid(fitted, readings):
+    shop = fitted()
+    shop.arrive("LF1", c=1570)
+    shop.charge("B")
+    for station, (signal, value) in readings:
+        shop.send(station, **{signal: value})
+        for tag, estimate in shop.engine.estimates.items():
+            if tag.endswith("Temperature") and estimate.verdict.good:
+                assert 1450 < estimate.value < 1800, tag
+    shop.restart()
+    shop.wait(1)
 
 
 def test_frames_alone_renew_nothing(textbook):

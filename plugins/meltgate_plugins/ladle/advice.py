@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
+from meltgate_plugins.ladle.converter import scrap_verdict
 from meltgate_plugins.ladle.forecast import Outlook
 from meltgate_plugins.ladle.stops import Stop
 from meltgate_plugins.ladle.temperature import Temperature
@@ -65,6 +66,8 @@ def amount(outlook: Outlook, aimed: Temperature, signal: str) -> Amount:
         reach = _missed_by(change_k, lever.reach_k, 0.0, tolerance_k)
     else:
         reach = _within_reach(change_k, [here], tolerance_k)
+        if here.stage is Stage.BOF:
+            reach = worst(scrap_verdict(outlook.heat.last), reach)
     value = lever.amount_for(change_k)
     low, high = sorted(lever.amount_for(change_k + k) for k in (-needed.margin_k, needed.margin_k))
     return Amount(value, low, high, worst(reach, needed.verdict, lever.verdict if value else GOOD))

@@ -24,6 +24,7 @@ USUAL_FILLED_MIN = 25.0
 """How long before it reaches a station a ladle was filled, if that is not known."""
 LATE_OXYGEN_K_PER_NM3_T = 13.0
 """Near the end of a blow, oxygen burns ever less carbon and ever more iron."""
+_OLDEST_LINING_HEATS = 200.0
 _SOAK_MIN = 30.0
 """The time constant with which a freshly filled lining takes up heat."""
 _SETTLING_MIN = 5.0
@@ -261,7 +262,7 @@ def _lining_terms(minutes: float, ladle: Ladle, filled_min: float) -> Terms:
     soaked = _reached(filled_min + minutes, _SOAK_MIN) - _reached(filled_min, _SOAK_MIN)
     return {
         "holding": -minutes,
-        "worn_lining": -minutes * ladle.age_heats / 100,
+        "worn_lining": -minutes * min(ladle.age_heats, _OLDEST_LINING_HEATS) / 100,
         "cold_wall": -minutes * ladle.deep_coldness,
         "soak": -soaked,
         "cold_soak": -soaked * ladle.coldness,

@@ -1,6 +1,6 @@
 """The temperature at which a heat leaves the converter."""
 
-from meltgate.api import GOOD, PHASE, Cause, Phase, Probe, Role, bad, uncertain, worst
+from meltgate.api import GOOD, PHASE, Cause, Phase, Probe, Role, Verdict, bad, uncertain, worst
 from meltgate_plugins.ladle import balance
 from meltgate_plugins.ladle.heat import Heat
 from meltgate_plugins.ladle.journeys import Visit
@@ -9,12 +9,13 @@ from meltgate_plugins.ladle.temperature import Temperature
 _STRAY_OXYGEN_NM3_PER_T = 0.2
 """A meter may count this much after the blow has stopped."""
 _NO_CHARGE = bad(Cause.MISSING_INPUT, "neither hot_metal_kg nor a probe is known yet")
+_NO_SCRAP = uncertain(Cause.MISSING_INPUT, "the scrap has not been weighed yet")
 _BLOWN_SINCE = uncertain(Cause.MISSING_INPUT, "the heat has been blown since its last probe")
 
 
 def end_as_planned(heat: Heat, visit: Visit) -> Temperature:
     """An end-point model's forecast until the final probe, unless the balance is sounder."""
-    own, tracked = end_by_balance(heat, visit), visit.tracked
+    own, tracked = end_by_balance(heat, visit).given(scrap_verdict(visit)), visit.tracked
     measured = standing_probe(heat, visit) or any(p.role is Role.FINAL for p, _ in visit.probes())
     if measured or tracked is None or tracked.temperature.verdict.quality > own.verdict.quality:
         return own
@@ -43,6 +44,13 @@ def standing_probe(heat: Heat, visit: Visit) -> Temperature | None:
     return _cooled(heat, visit, probe, c) if stands else None
 
 
+def scrap_verdict(visit: Visit) -> Verdict:
+    """Until the scrap is weighed, a balance can tell how much to charge and nothing else."""
+    stay = visit.stay
+    awaited = stay.phase is Phase.CHARGING and not (stay.number("scrap_kg") or stay.probes)
+    return _NO_SCRAP if awaited else GOOD
+
+
 def charge(heat: Heat, visit: Visit) -> dict[str, float]:
     """The blow's amounts, with what has yet to be added as planned, else as usual."""
     blow, stay = heat.stage_balance(visit), visit.stay
@@ -50,6 +58,8 @@ def charge(heat: Heat, visit: Visit) -> dict[str, float]:
     given, share = blow.read(visit.amounts), 0 if stay.finished else 1
     amounts = blow.still_to_come(given, planned, heat.steel_t.value, 0, share)
     usual = blow.fit.usual
+    if not scrap_verdict(visit).good:
+        amounts.pop("scrap_kg", None)
     hot_metal_kg = amounts.setdefault("hot_metal_kg", planned.get("hot_metal_kg", 0.0))
     scrap = usual.get("scrap_kg", balance.USUAL_SCRAP_SHARE) / usual.get("hot_metal_kg", 1.0)
     amounts.setdefault("scrap_kg", planned.get("scrap_kg", scrap * hot_metal_kg))
@@ -93,7 +103,7 @@ def _check_on(heat: Heat, visit: Visit, measured: Temperature) -> Temperature:
 
 def _blown_on(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:
     rise_k = balance.LATE_OXYGEN_K_PER_NM3_T * _oxygen_after(heat, visit, probe.serial)
-    return _cooled(heat, visit, probe, c).after(rise_k, 8**2 + (rise_k / 3) ** 2, _BLOWN_SINCE)
+    return _cooled(heat, visit, probe, c).after(rise_k, 8 * 8 + rise_k * rise_k / 9, _BLOWN_SINCE)
 
 
 def _cooled(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:
@@ -103,7 +113,7 @@ def _cooled(heat: Heat, visit: Visit, probe: Probe, c: float) -> Temperature:
     chill_k = coolant_kg * chill_k_per_kg(heat, visit, "coolant")
     return heat.probe(probe, c).after(
         chill_k,
-        (chill_k / 4) ** 2,
+        chill_k * chill_k / 16,
         *map(stay.verdict, ("coolant_kg", "oxygen_nm3", PHASE)),
         *map(stay.verdict, () if stay.finished else ("planned_oxygen_nm3",)),
         worst(stay.verdict("hot_metal_kg"), heat.steel_t.verdict) if coolant_kg else GOOD,

@@ -81,16 +81,20 @@ class Balance:
             # The effect of an amount that the records lacked is in the other coefficients already.
             self.signals = tuple(s for s in self.signals if s in self.fit.ranges or s in LEVERS)
 
+    @property
+    def usual_min(self) -> float:
+        return max(self.fit.usual[MINUTES], 1.0)
+
     def change_k(self, terms: Terms) -> float:
         return balance.change_k(self.fit.coefficients, terms)
 
-    def variance(self, spread_k: float, probe_spread_k: float, minutes: float | None) -> float:
+    def variance(self, spread_k: float, probe_spread_k: float, minutes: float) -> float:
         """The error that `minutes` add, less that of the probes by which the spread was measured.
 
         It grows like a random walk within the usual time, and like a wrong rate beyond it.
         """
         whole = max(spread_k**2 - 2 * probe_spread_k**2, spread_k**2 / 4)
-        share = 1.0 if minutes is None else max(minutes, 0.0) / self.fit.usual[MINUTES]
+        share = max(minutes, 0.0) / self.usual_min
         return whole * max(share, share * share)
 
     def read(self, amounts: Amounts) -> dict[str, float]:
@@ -118,7 +122,7 @@ class Balance:
         for signal, value in amounts.items():
             low, high = self.fit.ranges.get(signal, (0.0, 0.0))
             margin = (high - low) / 2 or 0.1 * high
-            settled = signal == "steel_t" or signal.startswith("hot_metal")
+            settled = signal in ("steel_t", "scrap_kg") or signal.startswith("hot_metal")
             if not (low - margin if settled else 0.0) <= value <= high + margin:
                 reason = f"{self.name}: {signal} {value:g} is outside the fitted {low:g}–{high:g}"
                 return uncertain(Cause.OUTSIDE_TRAINING, reason)
@@ -140,7 +144,7 @@ class Balance:
                 continue
             if signal in TIMED and signal in self.fit.usual:
                 so_far, usual = given.get(signal, 0.0), self.usual(signal, steel_t)
-                even = usual * minutes / self.fit.usual[MINUTES]
+                even = usual * minutes / self.usual_min
                 # Stirring is uneven, so what is left of a plan counts, as far as the time allows.
                 left = planned[signal] - so_far if signal in planned else even
                 totals[signal] = so_far + min(max(left, even / 3), 1.5 * even)

@@ -85,8 +85,13 @@ class Heat:
 
     @cached_property
     def liquidus_c(self) -> Fact:
-        if (given := self.aim("liquidus_c")).value:
-            return given
+        given = self.aim("liquidus_c")
+        c, verdict = given if given.value else self._liquidus_by_chemistry()
+        if not (verdict.bad or 1350 <= c <= 1540):
+            verdict = bad(Cause.IMPLAUSIBLE, f"a liquidus of {c:.4g} °C is no steel's")
+        return Fact(c, verdict)
+
+    def _liquidus_by_chemistry(self) -> Fact:
         found = {element: self.aim(f"grade_{element}_pct") for element in ELEMENTS}
         known = {e: fact for e, fact in found.items() if fact.verdict.cause is not Cause.NO_AIM}
         if "c" not in known:
@@ -177,7 +182,7 @@ class Heat:
     def probe(self, probe: Probe, c: float) -> Temperature:
         return Temperature(c, self.shop.settings.probe_spread_k**2, probe.verdict)
 
-    def variance(self, of: Balance, spread_k: float, minutes: float | None) -> float:
+    def variance(self, of: Balance, spread_k: float, minutes: float) -> float:
         return of.variance(spread_k, self.shop.settings.probe_spread_k, minutes)
 
     @cached_property

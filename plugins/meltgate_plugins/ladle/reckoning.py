@@ -87,7 +87,7 @@ def way(
         reason = f"{onward.name} to a {to} was not in the records"
         verdict = worst(verdict, uncertain(Cause.UNFITTED_MODEL, reason))
     # All the error of tapping is there from the start.
-    counted_min = max(minutes, fit.usual[MINUTES]) if stage is Stage.BOF else minutes
+    counted_min = max(minutes, onward.usual_min) if stage is Stage.BOF else minutes
     return Temperature(change_k, heat.variance(onward, fit.spread_k, counted_min), verdict)
 
 

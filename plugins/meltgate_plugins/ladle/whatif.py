@@ -138,4 +138,5 @@ def _effect_of_tap_alloy(outlook: Outlook, stop: Stop, change_kg: float) -> Temp
 
 
 def _change(change_k: float, verdict: Verdict) -> Temperature:
-    return Temperature(change_k, (_COEFFICIENT_ERROR * change_k) ** 2, verdict)
+    sigma_k = _COEFFICIENT_ERROR * change_k
+    return Temperature(change_k, sigma_k * sigma_k, verdict)
