@@ -169,3 +169,15 @@ def test_a_model_from_a_version_with_other_features_is_refused(bundle, later_log
     write_bundle(old, tmp_path)
     said = run("replay", later_log, "--model", tmp_path, "--out", tmp_path / "o", status=2)
     assert "train it again" in said
+
+
+def test_a_log_that_lacks_the_arcs_switchings_is_not_good(model, tmp_path):
+    log = write_log(tmp_path / "log.csv", [row for row in furnace_rows(1) if row[3] != "arc_on"])
+    assert "arc_on" in replay(log, model, tmp_path)[1]["reason"]
+
+
+def test_rows_with_no_value_are_not_left_out_silently(model, tmp_path):
+    rows = furnace_rows(1)
+    rows[1][4] = "n/a"
+    log = write_log(tmp_path / "log.csv", rows)
+    assert "line 3 (no value)" in run("replay", log, "--model", model, "--out", tmp_path / "o")

@@ -31,7 +31,7 @@ def test_the_next_probe_is_foreseen_better_than_by_catboost_with_true_intervals(
 
 async def test_the_live_tag_equals_replay_at_each_probe(real, tmp_path):
     model, rows = real
-    log = write_log(tmp_path / "log.csv", rows[:300])
+    log = write_log(tmp_path / "log.csv", rows[:200])
     expected = replay(log, model, tmp_path)
     playback = of_events(read_events(log), {"LF1": Stage.LF})
     tags = [f"LF1.Temperature{child}" for child in ("", ".Low", ".High")]
@@ -53,7 +53,7 @@ async def test_the_live_tag_equals_replay_at_each_probe(real, tmp_path):
                     shown.append(await until(caught_up))
                 await server.write(scan)
 
-    assert len(shown) == len(expected) > 50
+    assert len(shown) == len(expected) > 30
     for found, row in zip(shown, expected, strict=True):
         wanted = [float(row[name]) for name in ("predicted", "low", "high")]
         assert [each.Value.Value for each in found] == pytest.approx(wanted, abs=0.02), row

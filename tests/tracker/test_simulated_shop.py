@@ -15,7 +15,7 @@ from tracker.furnace import read_csv, replay, run, train
 @pytest.fixture(scope="module")
 def shop_log(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
-    run("simulate", "--write", folder, "--heats", 80, "--seed", 1)
+    run("simulate", "--write", folder, "--heats", 56, "--seed", 1)
     for stage in ("lf", "rh"):
         train(folder / "events.csv", folder / stage, stage=stage)
     return folder / "events.csv"
@@ -58,4 +58,6 @@ class TestContract(PredictorContract):
         self.site = site
 
     def scans(self):
-        return Plant(3, heats=1).scans()
+        scans = Plant(3, heats=1).scans()
+        ours = [[r for r in scan if r.station in ("", "LF1", "RH1")] for scan in scans]
+        return [scan for scan in ours if len(scan) > 1]

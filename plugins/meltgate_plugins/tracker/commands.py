@@ -8,7 +8,7 @@ import click
 from meltgate.cli.options import table_options
 
 if TYPE_CHECKING:
-    from meltgate.tables import TableOptions
+    from meltgate.tables import EventLog, TableOptions
 
 _events = click.argument("events", type=click.Path(dir_okay=False, path_type=Path))
 _stations = click.option(
@@ -69,6 +69,7 @@ def train(
     from meltgate_plugins.tracker.report import write_report
 
     log = read_events(events, options)
+    _tell_of_dropped_rows(log)
     recipe = training.Recipe(Stage(stage), stations_of(log, Stage(stage), stations), **choices)
     bundle, trial = training.train(log, recipe, options)
     write_bundle(bundle, out)
@@ -101,6 +102,17 @@ def replay(
 ) -> None:
     """Write what the gateway would have shown just before each probe of an event log."""
     from meltgate.bundles import load_bundle
-    from meltgate_plugins.tracker.offline import write_replay
+    from meltgate_plugins.tracker.offline import read_log, write_replay
 
-    write_replay(load_bundle(model), events, out, options, stations)
+    bundle = load_bundle(model)
+    log = read_log(bundle, events, options)
+    _tell_of_dropped_rows(log)
+    write_replay(bundle, log, out, stations)
+
+
+def _tell_of_dropped_rows(log: "EventLog") -> None:
+    """An addition whose row is left out is one that the heat balance never hears of."""
+    if log.dropped:
+        line, reason = log.dropped[0]
+        said = f"{len(log.dropped):,} rows left out, the first at line {line} ({reason})"
+        click.echo(f"{log.path}: {said}", err=True)

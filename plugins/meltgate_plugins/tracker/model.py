@@ -21,6 +21,7 @@ NETWORK = TARGET = "temperature_c"
 PROBE = "probe_temperature_c"
 STAGES = (Stage.LF, Stage.RH)
 _LARGEST_CORRECTION_K = 25.0
+_RARE_SHARE, _SLIGHT_K = 0.1, 3.0
 
 
 class Doubts(NamedTuple):
@@ -120,6 +121,20 @@ class Model:
             raise UserError(f"this version cannot use {bundle.id}: train it again") from error
         paper, runner = card.method == "paper", bundle.runner(NETWORK)
         return cls(fit, paper=paper, inputs=card.inputs, runner=runner, bundle_id=bundle.id)
+
+    @cached_property
+    def needed(self) -> list[str]:
+        """The signals that must be wired: all but the rare, and additions of little effect."""
+        ledger = self.fit.ledger
+        slight = [
+            signal
+            for signal, (_, most) in self.ranges.items()
+            if signal in ledger.coefficients and abs(ledger.coefficients[signal]) * most < _SLIGHT_K
+        ]
+        shares = ledger.signals or {}
+        return [
+            signal for signal in shares if shares[signal] > _RARE_SHARE and signal not in slight
+        ]
 
     def temperature_c(self, balance_c: float, row: Sequence[float]) -> float:
         """The network's word on what the balance gives."""

@@ -5,25 +5,28 @@ from pathlib import Path
 
 from meltgate.api import Estimate, UserError, origin_verdict
 from meltgate.bundles import Bundle
-from meltgate.tables import TableOptions, format_time, read_events, write_table
+from meltgate.tables import EventLog, TableOptions, format_time, read_events, write_table
 from meltgate_plugins.tracker.model import PROBE, TARGET, Model
 from meltgate_plugins.tracker.replay import TEMPERATURE_PROBES, Foreseen, replay, stations_of
 
 
-def write_replay(
-    bundle: Bundle, records: Path, out: Path, options: TableOptions, stations: Sequence[str] = ()
-) -> None:
+def read_log(bundle: Bundle, records: Path, options: TableOptions) -> EventLog:
+    """With the names and the options that the model's training had."""
+    return read_events(records, options.over(bundle.card.details.get("table")))
+
+
+def write_replay(bundle: Bundle, log: EventLog, out: Path, stations: Sequence[str]) -> None:
     header = "time station heat measured predicted low high quality reason"
     rows = (
         (format_time(probe.time), probe.station, probe.heat, probe.value, *_cells(estimate))
-        for probe, estimate, _, _ in _foreseen(bundle, records, options, stations)
+        for probe, estimate, _, _ in _foreseen(bundle, log, stations)
     )
     write_table(out, header.split(), rows)
 
 
 def predict(bundle: Bundle, records: Path, out: Path, options: TableOptions) -> None:
     header = f"heat {TARGET}_predicted {TARGET}_low {TARGET}_high quality reason"
-    foreseen = _foreseen(bundle, records, options)
+    foreseen = _foreseen(bundle, read_log(bundle, records, options))
     write_table(out, header.split(), ((f.probe.heat, *_cells(f.estimate)) for f in foreseen))
 
 
@@ -32,21 +35,19 @@ def evaluate(bundle: Bundle, records: Path, report: Path, options: TableOptions)
     from meltgate_plugins.tracker.report import write_report
     from meltgate_plugins.tracker.scoring import Trial
 
-    trial = Trial.of(_foreseen(bundle, records, options), Model.from_bundle(bundle).fit)
+    foreseen = _foreseen(bundle, read_log(bundle, records, options))
+    trial = Trial.of(foreseen, Model.from_bundle(bundle).fit)
     if not len(trial.measured_c):
         raise UserError(f"{records} has no heat with two probes to score: give a longer log")
     return write_report(bundle, trial, f"of {records.name}", report)
 
 
-def _foreseen(
-    bundle: Bundle, records: Path, options: TableOptions, named: Sequence[str] = ()
-) -> Iterator[Foreseen]:
+def _foreseen(bundle: Bundle, log: EventLog, named: Sequence[str] = ()) -> Iterator[Foreseen]:
     model = Model.from_bundle(bundle)
-    log = read_events(records, options.over(bundle.card.details.get("table")))
-    ledger, signals = model.fit.ledger, log.signals
-    stations = stations_of(log, ledger.stage, named)
-    if TEMPERATURE_PROBES.isdisjoint(signals):
-        raise UserError(f"{records} has no temperature probes: name them with --rename OLD={PROBE}")
+    stations = stations_of(log, model.fit.ledger.stage, named)
+    if TEMPERATURE_PROBES.isdisjoint(log.signals):
+        cure = f"name them with --rename OLD={PROBE}"
+        raise UserError(f"{log.path} has no temperature probes: {cure}")
     return replay(log, stations, model, origin_verdict(bundle))
 
 

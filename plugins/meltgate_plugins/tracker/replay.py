@@ -78,7 +78,9 @@ def _foresee(probe: Reading, stay: Stay | None, tracker: StationTracker, shop: S
 def stations_of(log: EventLog, stage: Stage, named: Sequence[str] = ()) -> list[str]:
     """The log's stations of this stage: those `named`, or else as signals and names tell."""
     stages = stages_of(log.readings)
-    present = ", ".join(stages) or "no readings"
+    if not stages:
+        raise UserError(f"{log.path} holds no events: it needs a row for each reading")
+    present = ", ".join(stages)
     for name in named:
         if name not in stages:
             raise UserError(f"{log.path} has no station {name}: it holds {present}")

@@ -9,8 +9,6 @@ from meltgate_plugins.tracker.ledger import CONDITIONS, is_timer
 from meltgate_plugins.tracker.model import PROBE, Model
 from meltgate_plugins.tracker.track import Forecast, Track
 
-_COMMON_SHARE = 0.1
-"""A signal that more of the stays in training had must be wired."""
 _LONGEST_WAIT_MIN = 60.0
 _LONGEST_ARC_MIN = 20.0
 _LONGEST_REPORT_DELAY_S = 60.0
@@ -54,11 +52,14 @@ def _missing(forecast: Forecast, track: Track, stay: Stay, station: Station) -> 
     fit, course, entry = track.model.fit, track.history.course, forecast.moment.entry
     # A log has no row for what was not added, but a tag that is wired always has a value.
     if HEAT in station.tags and station.tags[HEAT].heat is None:
-        for signal, share in (fit.ledger.signals or {}).items():
-            if share > _COMMON_SHARE and signal not in station.tags and signal not in stay.values:
+        for signal in track.model.needed:
+            if signal not in station.tags and signal not in stay.values:
                 yield uncertain(Cause.MISSING_INPUT, f"{station.name} {signal} has not been read")
     if fit.ledger.energy is None:
         return
+    heated = entry.heating_k > forecast.anchor.moment.entry.heating_k
+    if heated and fit.ledger.counts(ARC_ON) and not course.arcs.times:
+        yield uncertain(Cause.MISSING_INPUT, f"energy has grown, but {station.name} {ARC_ON} is 0")
     unreported_min = entry.unreported_min - forecast.anchor.moment.entry.unreported_min
     if course.arc_lit(entry.time) is None:
         waited_s = entry.time - course.arc_ended(entry.time)
