@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from meltgate.api import (
     GOOD,
+    PHASE,
     Arrived,
     Cause,
     Changed,
@@ -91,8 +92,11 @@ class Converter:
         if every_tag:
             yield from self._health(watch, blank)
         moment = watch.moment(stay, now) if stay and watch and self._observer else None
-        if stay and watch and moment and stay.phase is not Phase.TAPPING:
-            yield from self._of_blow(stay, watch, moment, step.upstream, blank, every_tag)
+        if stay and watch and moment:
+            ends = [tags.end for tags in self._tags.values()]
+            for found in self._of_blow(stay, watch, moment, step.upstream, blank, every_tag):
+                gone = stay.phase is Phase.TAPPING and found.tag not in ends
+                yield blank._replace(tag=found.tag, verdict=_NOT_BLOWN) if gone else found
         elif every_tag:
             absent = _NOT_BLOWN if stay else bad(Cause.NO_HEAT, f"no heat is at {self._name}")
             why = absent if self._observer else self._ceiling
@@ -135,11 +139,12 @@ class Converter:
         kinetics = self._observer.model.details.kinetics
         bath = kinetics and Bath(stay, watch.process, blank.time, kinetics, self._settings)
         lost = loss_verdict(self._observer.sight(watch, blank.time))
+        ceiling = worst(stay.verdict(PHASE), self._ceiling)
         framed = moment.frame.time if moment.frame and watch.blowing else blank.time
 
         def blended(quantity: Quantity, seen: Seen, probes: Sequence[Probe]) -> Belief | Verdict:
             belief = bath.blended(quantity, seen.best, moment.time, probes) if bath else seen.best
-            return belief.capped(worst(seen.fallback, self._ceiling)) if belief else lost
+            return belief.capped(worst(seen.fallback, ceiling)) if belief else lost
 
         for quantity, seen in self._observer.observe(stay, watch, moment).items():
             tags, present = self._tags[quantity], blended(quantity, seen, stay.probes)
@@ -178,7 +183,7 @@ class Converter:
             return
         level2 = upstream.get(tag)
         forecast = end_forecast(quantity, level2, own, blank._replace(tag=tag))
-        if stay and self._observer and self._measured(stay) and not forecast.verdict.bad:
+        if stay and self._observer and self._is_over(stay) and not forecast.verdict.bad:
             if self._frozen_for != stay.key:
                 self._frozen_for, self._frozen = stay.key, {}
             self._frozen[tag] = forecast
@@ -187,9 +192,9 @@ class Converter:
             yield forecast
         self._passed[tag] = forecast
 
-    def _measured(self, stay: Stay) -> bool:
+    def _is_over(self, stay: Stay) -> bool:
         watch = self._watch(stay)
-        return any(self._is_final(probe, watch) for probe in stay.probes)
+        return stay.phase is Phase.TAPPING or any(self._is_final(p, watch) for p in stay.probes)
 
     def _is_final(self, probe: Probe, watch: Watch) -> bool:
         """With one tag for all probes, any that comes after the oxygen stopped may be the last."""

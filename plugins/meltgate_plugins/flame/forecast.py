@@ -13,10 +13,10 @@ def end_forecast(
     quantity: Quantity, level2: Estimate | None, own: Belief | Verdict, blank: Estimate
 ) -> Estimate:
     """`own` is our belief, or why there is none. `blank` has the tag, heat, time and model."""
-    if level2 is None or level2.heat not in (blank.heat, ""):
-        return stated(blank, quantity, own)
-    if isinstance(own, Verdict):
+    if level2 is not None and isinstance(own, Verdict):
         return _alone(level2, own)
+    if level2 is None or isinstance(own, Verdict) or level2.heat not in (blank.heat, ""):
+        return stated(blank, quantity, own)
     theirs, doubt = Belief.of(level2, quantity), level2.verdict
     if own.verdict.quality < doubt.quality and doubt.cause in _MODEL_FAULTS:
         return stated(blank, quantity, own)

@@ -15,7 +15,7 @@ from meltgate_plugins.flame.watch import Moment, Watch
 _SAME_MOMENT_S = 2.0
 _LIT_SHARE = 0.4
 """By this share of a usual blow, the flame has reached its full brightness."""
-_JOINED = uncertain(Cause.JOINED_MIDWAY, "the start of this blow was not seen")
+_JOINED = uncertain(Cause.JOINED_MIDWAY, "part of this blow was not seen")
 _UNSETTLED = uncertain(Cause.JOINED_MIDWAY, "too little of the flame has been seen lately")
 _LOSSES = {
     Sight.MISSING: "no frames are coming",

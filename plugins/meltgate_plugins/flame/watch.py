@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meltgate.api import Frame, Reading, Stay
+from meltgate.api import PHASE, Frame, Reading, Stay
 from meltgate_plugins.flame.bands import Array, Bands
 from meltgate_plugins.flame.eye import Eye, Sight
 from meltgate_plugins.flame.process import Process
 
-PATIENCE_S = 5.0
+PATIENCE_S = 3.0
 _MOST_STOPS = 4
 
 
@@ -37,12 +37,12 @@ class Moment(NamedTuple):
 class Watch:
     def __init__(self, joined: bool, patience_s: float = PATIENCE_S) -> None:
         self.joined = joined
-        """The blow may have begun before we looked, so its clock can't be trusted."""
+        """The oxygen came on or went off unseen, so the blow's clock can't be trusted."""
         self.eye, self.process = Eye(), Process()
         self.stops: list[Moment] = []
         """Each time that the oxygen stopped. The flame dies with it, and the bath stays."""
         self.frame: Frame | None = None
-        self._patience_s = patience_s
+        self._patience_s, self._phase_lost = patience_s, False
         self._bands: Bands | None = None
 
     @classmethod
@@ -58,8 +58,11 @@ class Watch:
         return self.process.since is not None
 
     def hear(self, stay: Stay, reading: Reading) -> None:
-        was_blowing = self.blowing
+        was_blowing, was_blind = self.blowing, self._phase_lost
         self.process.hear(reading)
+        if reading.signal == PHASE:
+            self._phase_lost = reading.verdict.bad
+            self.joined |= was_blind and self.blowing != was_blowing
         if was_blowing and not self.blowing:
             self.stops = [*self.stops, self._moment(stay, reading.time)][-_MOST_STOPS:]
 
@@ -92,11 +95,12 @@ class Watch:
             for stop in self.stops
         ]
         parts = {"eye": self.eye.save(), "process": asdict(self.process), "stops": stops}
-        return {"joined": self.joined, **parts}
+        return {"joined": self.joined, "phase_lost": self._phase_lost, **parts}
 
     @classmethod
     def restored(cls, state: dict[str, Any], patience_s: float) -> "Watch":
         watch = cls(state["joined"], patience_s)
+        watch._phase_lost = state.get("phase_lost", False)
         watch.eye.restore(state["eye"])
         watch.process = Process(**deepcopy(state["process"]))
         watch.stops = [

@@ -26,7 +26,7 @@ from meltgate_plugins.flame.training.layout import columns_of, extent_of
 _AXES, _HIDDEN, _MEMBERS = 32, 10, 3
 _DECAYS = (0.002, 0.015, 0.1)
 _ROWS = 8000
-_LATE_ODDS, _LATE_WEIGHT = 6, 3
+_LATE_ODDS = 6
 
 
 def train(examples: Sequence[Example], rng: np.random.Generator) -> Outcome:
@@ -39,7 +39,7 @@ def train(examples: Sequence[Example], rng: np.random.Generator) -> Outcome:
     tuning = {decay: fitted.trials(examples[half:most]) for decay, fitted in tried.items()}
     decays: dict[str, float] = defaultdict(partial(float, _DECAYS[1]))
     for name in tuning[_DECAYS[0]]:
-        decays[name] = min((tuning[decay][name].late_error(), decay) for decay in _DECAYS)[1]
+        decays[name] = min((tuning[decay][name].cost(), decay) for decay in _DECAYS)[1]
     tuned = {name: tuning[decay][name] for name, decay in decays.items()}
 
     judged = fit(examples[:most], decays, rng).calibrated(tuned)
@@ -56,7 +56,7 @@ def fit(
     rng: np.random.Generator,
     members: int = _MEMBERS,
 ) -> Fitted:
-    """With each network's weight decay by its name. The end of the blow counts for most."""
+    """With each network's weight decay by its name. Most rows are drawn from the blows' ends."""
     late = np.concatenate([e.to_go_s <= 1.25 * LATE_S for e in examples])
     odds = np.where(late, _LATE_ODDS, 1)
     chosen = rng.choice(len(odds), min(_ROWS, len(odds)), replace=False, p=odds / odds.sum())
@@ -89,7 +89,6 @@ def fit(
                 decay=decays[name],
                 skip_decay=decays[name] / 5,
                 knee=0.3,
-                weights=np.where(late, _LATE_WEIGHT, 1.0)[whole],
             )
             networks[name] = mean_of([member(rng=rng) for _ in range(members)])
             outputs[name] = output

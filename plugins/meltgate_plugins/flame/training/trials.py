@@ -43,9 +43,8 @@ class Trial(NamedTuple):
         third = np.minimum(3 * self.blown_s // np.maximum(self.blown_s + self.to_go_s, 1), 2)
         return {period: self.where(third == k) for k, period in enumerate(PERIODS)}
 
-    def late_error(self) -> float:
-        late = self.late()
-        return float(np.abs(late.predicted - late.measured).sum())
+    def cost(self) -> float:
+        return float(self._weights() @ np.abs(self.predicted - self.measured))
 
     def guesses(self) -> Array:
         """With no model: what is usually measured after about so long a blow."""
@@ -57,7 +56,7 @@ class Trial(NamedTuple):
     def parts(self, by: Array) -> list[NDArray[np.intp]]:
         """The rows in rising order, in a few groups. Those at the blow's end make smaller ones."""
         count, order = min(max(len(by) // _ROWS_A_PART, 1), _MOST_PARTS), np.argsort(by)
-        weight = np.where(self.to_go_s[order] <= LATE_S, _LATE_WEIGHT, 1.0)
+        weight = self._weights()[order]
         part = count * (weight.cumsum() - weight) // max(weight.sum(), 1)
         return [order[part == k] for k in np.unique(part)]
 
@@ -70,6 +69,9 @@ class Trial(NamedTuple):
         """With the intervals' coverage and width, if there are intervals."""
         interval = (self.low, self.high) if np.isfinite(self.low).any() else ()
         return scores.score(self.measured, self.predicted, quantity.unit, *interval)
+
+    def _weights(self) -> Array:
+        return np.where(self.to_go_s <= LATE_S, _LATE_WEIGHT, 1.0)
 
 
 def levels(values: Array, quantity: Quantity) -> Array:
