@@ -6,7 +6,7 @@ from meltgate.api import PHASE, Cause, Probe, Role, Station, Stay, uncertain, wo
 from meltgate.engine import summarise
 from meltgate_plugins.endpoint.ledger import Entry, Forecast, Ledger
 from meltgate_plugins.endpoint.model import DRIFTING
-from meltgate_plugins.endpoint.outlook import forecast, reworked
+from meltgate_plugins.endpoint.outlook import Outlook, reworked
 from meltgate_plugins.endpoint.quantities import Quantity
 
 _FEWEST_RESULTS = 5
@@ -18,7 +18,7 @@ _REWORKED = uncertain(
 
 class Desk:
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+        self.ledger, self._outlook = ledger, Outlook(ledger.model)
         # Both are kept only to spare the work on ticks, and emptied by any change.
         self._forecasts: dict[tuple[str, float | None], dict[str, Forecast]] = {}
         self._records: dict[str, tuple[float, float] | None] = {}
@@ -37,7 +37,7 @@ class Desk:
             entry.frozen = None
         if entry.frozen is None and (probe or stay.ended is not None):
             readings = probe.before if probe else stay.values
-            entry.frozen = forecast(self.ledger.model, stay, readings, self.ledger.before(entry))
+            entry.frozen = self._outlook.forecast(stay, readings, self.ledger.before(entry))
             entry.blows = stay.blows
         entry.frozen_by = serial
         return entry
@@ -73,9 +73,7 @@ class Desk:
         # The stay may have moved on while another model served.
         entry = self.note(stay)
         assert entry is not None
-        found = entry.frozen or forecast(
-            self.ledger.model, stay, stay.values, self.ledger.before(entry)
-        )
+        found = entry.frozen or self._outlook.forecast(stay, stay.values, self.ledger.before(entry))
         since = [DRIFTING] if self.ledger.drifting() else []
         if probe := _first_final(stay):
             # Without the phase, a reblow would go unseen.

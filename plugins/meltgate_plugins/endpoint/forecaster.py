@@ -64,6 +64,10 @@ class Forecaster:
             batches.append(forecasts)
         return Forecasts._make(map(np.concatenate, zip(*batches, strict=True))), memory
 
+    def ahead(self, heat: Heats, memory: Memory, occasion: str) -> Forecasts:
+        """Forecast one heat as it looks on an occasion, and learn nothing."""
+        return self._batch(heat, memory, occasion, None)[0]
+
     def uncorrected(self, heats: Heats) -> Array:
         """The network's own answers, in the target's unit."""
         encoding = self.calibration.encoding

@@ -44,6 +44,11 @@ class Heats:
         picked: list[Any] = [{name: v[rows] for name, v in group.items()} for group in columns]
         return Heats(self.ids[rows], *picked)
 
+    def contents(self) -> object:
+        """Equal for heats that a model cannot tell apart. As bytes, NaN equals itself."""
+        numbers = [column.tobytes() for column in (*self.numbers.values(), *self.measured.values())]
+        return numbers, [column.tolist() for column in self.labels.values()]
+
     def missing(self, name: str) -> Mask:
         if name in self.labels:
             return np.equal(self.labels[name], "")

@@ -47,7 +47,7 @@ class Model:
             faults.append((np.ones(len(heats), bool), uncertain(Cause.NO_SKILL, guess)))
         verdicts = [GOOD] * len(heats)
         for rows, verdict in faults:
-            for row in np.flatnonzero(rows).tolist():
+            for row in rows.nonzero()[0].tolist():
                 verdicts[row] = worst(verdicts[row], verdict)
         return verdicts
 

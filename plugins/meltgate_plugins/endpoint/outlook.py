@@ -26,34 +26,54 @@ from meltgate_plugins.endpoint.model import Model
 _WORK = ("oxygen_nm3", "blow_s", "energy_kwh", "arc_energy", "heating_min", "aluminium_kg")
 
 
-def forecast(
-    model: Model, stay: Stay, readings: Mapping[str, Reading], memories: Memories
-) -> dict[str, Forecast]:
-    """By target. `readings` are the stay's values, now or before its final probe."""
-    finished = PHASE in readings and readings[PHASE].value in (Phase.FINISHED, Phase.TAPPING)
-    given = {signal: r.value for signal, r in readings.items() if r.value is not None}
-    values = model.as_meant(given, final=finished and not stay.joined)
-    pending = [] if finished else _pending(model, readings)
-    heat = Heats.of_one(
-        {i.name: values[i.name] for i in model.inputs if i.name in values}, model.inputs
-    )
-    plans = {each.name: _plan(values, each.name) for each in pending}
-    seen = heat.with_numbers(
-        {i.name: anticipated(i, heat.numbers[i.name], np.array([plans[i.name]])) for i in pending}
-    )
-    unplanned = any(not plans[i.name] for i in pending if plan_for(i.name) in heat.numbers)
-    occasion = END if not pending else UNPLANNED if unplanned else START
-    used = [PHASE, *(i.name for i in model.inputs), *(plan_for(i.name) for i in pending)]
-    of_inputs = worst(
-        _of_joining(model, stay, values),
-        *(_of_reading(readings[signal]) for signal in used if signal in readings),
-        *(_of_type(name, values.get(name)) for name in heat.numbers),
-    )
+class Outlook:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._asked: object = None
+        self._answer: dict[str, Forecast] = {}
+
+    def forecast(
+        self, stay: Stay, readings: Mapping[str, Reading], memories: Memories
+    ) -> dict[str, Forecast]:
+        """By target. `readings` are the stay's values, now or before its final probe."""
+        model = self._model
+        finished = PHASE in readings and readings[PHASE].value in (Phase.FINISHED, Phase.TAPPING)
+        given = {signal: r.value for signal, r in readings.items() if r.value is not None}
+        values = model.as_meant(given, final=finished and not stay.joined)
+        pending = [] if finished else _pending(model, readings)
+        heat = Heats.of_one(
+            {i.name: values[i.name] for i in model.inputs if i.name in values}, model.inputs
+        )
+        plans = {each.name: _plan(values, each.name) for each in pending}
+        seen = heat.with_numbers(
+            {
+                i.name: anticipated(i, heat.numbers[i.name], np.array([plans[i.name]]))
+                for i in pending
+            }
+        )
+        unplanned = any(not plans[i.name] for i in pending if plan_for(i.name) in heat.numbers)
+        occasion = END if not pending else UNPLANNED if unplanned else START
+        used = [PHASE, *(i.name for i in model.inputs), *(plan_for(i.name) for i in pending)]
+        of_inputs = worst(
+            _of_joining(model, stay, values),
+            *(_of_reading(readings[signal]) for signal in used if signal in readings),
+            *(_of_type(name, values.get(name)) for name in heat.numbers),
+        )
+        # Most readings leave this as it was, since a total stands at its plan until it passes it.
+        if (asked := (seen.contents(), occasion, memories)) != self._asked:
+            self._answer, self._asked = _by_model(model, seen, occasion, memories), asked
+        return {
+            target: made._replace(verdict=worst(of_inputs, made.verdict))
+            for target, made in self._answer.items()
+        }
+
+
+def _by_model(model: Model, seen: Heats, occasion: str, memories: Memories) -> dict[str, Forecast]:
     drifting = np.array([any(memory.watch.drifting for memory in memories.values())])
     found = {}
     for target, forecaster in model.forecasters.items():
-        made, _ = forecaster.run(heat, memories[target], (occasion, seen) if pending else None)
-        verdict = worst(of_inputs, *model.judge(target, seen, made.value, drifting, occasion))
+        made = forecaster.ahead(seen, memories[target], occasion)
+        (verdict,) = model.judge(target, seen, made.value, drifting, occasion)
         found[target] = Forecast(made.value.item(), made.low.item(), made.high.item(), verdict)
     return found
 
