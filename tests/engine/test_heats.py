@@ -224,3 +224,15 @@ def test_with_one_probe_tag_the_first_is_the_entry_and_the_last_is_final():
         3000,
         1600,
     )
+
+
+@pytest.mark.parametrize("heat", ["A", "not UTF-8 \udc80"])
+def test_a_late_result_reaches_the_snapshot_of_a_stay_that_was_saved_before(heat):
+    furnace = Furnace()
+    furnace.scan(10, heat=heat)
+    furnace.scan(20, heat="")
+    for value in (1580.0, 1590.0):
+        furnace.shop.save()
+        furnace.result(15, heat, "end_temperature_c", value)
+        furnace.restart()
+        assert furnace.probes(heat) == [value]

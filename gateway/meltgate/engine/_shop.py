@@ -1,9 +1,10 @@
 """All the stations and the plant's clock: scans in, events out."""
 
 import functools
+import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -22,9 +23,11 @@ from meltgate.api import (
     Kind,
     Phase,
     Reading,
+    Reset,
     Scan,
     Station,
     StationSettings,
+    Stay,
     bad,
 )
 from meltgate.engine._follower import Follower, Memory
@@ -40,6 +43,8 @@ class _Saved:
     station: Station
     heard: dict[str, float]
     memory: Memory
+    gone: list[str]
+    """The station's ended stays, each as JSON."""
 
 
 class Shop:
@@ -48,6 +53,8 @@ class Shop:
         self.stations = {name: Station(name, each.stage) for name, each in stations.items()}
         self._settings = stations
         self._events: list[Event] = []
+        self._texts: dict[Stay, str] = {}
+        """Ended stays as last saved. They are most of a snapshot, and seldom change."""
         self._followers = {
             name: Follower(Stays(self.stations[name], each, self._events), Memory())
             for name, each in stations.items()
@@ -68,12 +75,27 @@ class Shop:
                 self._events.append(Framed(self.stations[item.station].stay, item))
         events = self._events.copy()
         self._events.clear()
-        touched.update(event.stay.station for event in events if isinstance(event, Departed))
+        for event in events:
+            if not isinstance(event, Framed | Reset) and event.stay.ended is not None:
+                self._texts.pop(event.stay, None)
+                if isinstance(event, Departed):
+                    touched.add(event.stay.station)
         return events, set(self.stations) if "" in touched else touched & self.stations.keys()
 
     def save(self) -> Any:
+        self._texts = {
+            stay: self._texts.get(stay) or _stay_text(stay)
+            for station in self.stations.values()
+            for stay in station.gone
+        }
         saved = {
-            name: _Saved(f.station, f.stays.heard, f.memory) for name, f in self._followers.items()
+            name: _Saved(
+                replace(f.station, gone=[]),
+                f.stays.heard,
+                f.memory,
+                [self._texts[stay] for stay in f.station.gone],
+            )
+            for name, f in self._followers.items()
         }
         return {"now": self.now, "stations": _adapter().dump_python(saved, mode="json")}
 
@@ -81,7 +103,11 @@ class Shop:
         self.now = state["now"]
         for name, saved in _adapter().validate_python(state["stations"]).items():
             if name in self.stations and self.stations[name].stage is saved.station.stage:
-                self.stations[name] = saved.station
+                texts = {
+                    _stay_adapter().validate_python(json.loads(text)): text for text in saved.gone
+                }
+                self._texts |= texts
+                self.stations[name], saved.station.gone = saved.station, list(texts)
                 stays = Stays(saved.station, self._settings[name], self._events, saved.heard)
                 self._followers[name] = Follower(stays, saved.memory)
 
@@ -140,6 +166,16 @@ def _screened(reading: Reading) -> Reading:
     return reading._replace(value=None, verdict=verdict)
 
 
+def _stay_text(stay: Stay) -> str:
+    # pydantic's own JSON refuses text that did not come as UTF-8.
+    return json.dumps(_stay_adapter().dump_python(stay, mode="json"), separators=(",", ":"))
+
+
 @functools.cache
 def _adapter() -> TypeAdapter[dict[str, _Saved]]:
     return TypeAdapter(dict[str, _Saved])
+
+
+@functools.cache
+def _stay_adapter() -> TypeAdapter[Stay]:
+    return TypeAdapter(Stay)
