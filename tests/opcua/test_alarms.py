@@ -1,9 +1,12 @@
 """Alarms as a SCADA system meets them."""
 
+import time
+
 import pytest
 from asyncua import ua
 
 from meltgate.journal import JournalReader
+from meltgate.opcua.alarms import REWORD_S
 from opcua.rig import Wire, call, field
 from support import until
 
@@ -82,6 +85,18 @@ async def test_an_alarm_whose_estimate_turns_bad_stays_active_and_says_so(gatewa
     gateway.send(quality_on="uncertain", alarm_on="no")
     event = await wire.hears_alarm("cleared: too hot (uncertain: it drifts)")
     assert not event["ActiveState/Id"]
+
+
+async def test_a_reworded_alarm_does_not_flood_but_is_told_as_it_last_stood(gateway, wire):
+    gateway.send(alarm_on="11 K too cold")
+    await wire.hears_alarm("11 K too cold")
+    began = time.monotonic()
+    for kelvin in range(12, 20):
+        gateway.send(alarm_on=f"{kelvin} K too cold")
+        await gateway.serve(100 + kelvin)
+    gateway.send(alarm_on="no")
+    await wire.hears_alarm("cleared: 19 K too cold")
+    assert len(wire.events) <= 3 + (time.monotonic() - began) // REWORD_S
 
 
 async def test_a_client_that_comes_late_gets_the_standing_alarms_by_refresh(gateway):

@@ -73,6 +73,13 @@ async def test_a_trusted_certificate_is_useless_without_its_key(locked, trusted,
     await refused(ConnectionError, locked, (trusted[0], new_identity(tmp_path)[1]))
 
 
+async def test_a_session_outlives_the_renewal_of_its_channels_keys(locked, trusted):
+    async with locked.connected(trusted) as client:
+        for _ in range(3):
+            await client.open_secure_channel(renew=True)
+            assert await standard(client, "Server_ServerStatus_State") == ua.ServerState.Running
+
+
 async def test_signing_without_encrypting_is_refused(locked, trusted):
     client, ours = await locked.new_client(), locked.state / "certificates" / "own.der"
     mode = ua.MessageSecurityMode.Sign

@@ -6,7 +6,7 @@ import pytest
 from asyncua import ua
 
 from meltgate.opcua import limits
-from opcua.rig import Steered, Wire, call, standard, tag
+from opcua.rig import Steered, Wire, bare_channel, call, open_session, standard, tag
 from support import until
 
 Errors = ua.uaerrors
@@ -76,6 +76,24 @@ async def test_an_oversized_message_ends_only_that_connection(gateway):
         with pytest.raises((ua.UaError, ConnectionError)):
             await client.get_node(tag("x" * limits.MESSAGE_BYTES)).read_data_value(False)
     assert await gateway.quality("LF1.Value") == "good"
+
+
+async def test_a_client_that_asks_for_much_and_takes_nothing_is_dropped(gateway):
+    async def sessions(number):
+        count = "Server_ServerDiagnostics_ServerDiagnosticsSummary_CurrentSessionCount"
+        return await standard(gateway.client, count) == number
+
+    dictionary = gateway.client.get_node(ua.ObjectIds.OpcUa_BinarySchema)
+    assert (await dictionary.read_data_value(False)).StatusCode.name == "BadNotReadable"
+    async with bare_channel(await gateway.new_client()) as channel:
+        await open_session(channel)
+        await until(lambda: sessions(2))
+        channel.protocol.transport.pause_reading()
+        # The answer to RegisterNodes is as long as the question.
+        asked = ua.RegisterNodesParameters([tag("x" * 1_000_000)])
+        for _ in range(40):
+            channel.protocol._send_request(ua.RegisterNodesRequest(Parameters=asked)).cancel()
+        await until(lambda: sessions(1), timeout_s=30)
 
 
 async def test_sessions_subscriptions_and_items_are_capped_and_freed(tmp_path):

@@ -128,9 +128,9 @@ def _time_of(row: Estimate | datetime) -> float:
 
 def _value(variable: Variable, row: Estimate | datetime) -> ua.DataValue:
     if isinstance(row, datetime):
-        return data_value(None, ua.StatusCode(_Codes.BadBoundNotFound), variable.type, row, row)
+        return data_value(None, ua.StatusCode(_Codes.BadBoundNotFound), variable.type, row)
     stamp = datetime.fromtimestamp(row.time, UTC)
-    return data_value(*SHOWN[variable.child](row), variable.type, stamp, stamp)
+    return data_value(*SHOWN[variable.child](row), variable.type, stamp)
 
 
 def _refusal(status: int) -> ua.HistoryReadResult:

@@ -83,12 +83,13 @@ _CASTS: dict[ua.VariantType, Callable[[Any], Any]] = {
 
 
 def data_value(
-    value: Any, status: ua.StatusCode, kind: ua.VariantType, source: datetime, server: datetime
+    value: Any, status: ua.StatusCode, kind: ua.VariantType, *stamps: datetime
 ) -> ua.DataValue:
+    """`stamps` are the source's time and, for a live value, the server's."""
     try:
-        return ua.DataValue(variant(value, kind), status, source, server)
+        return ua.DataValue(variant(value, kind), status, *stamps)
     except (ValueError, TypeError, OverflowError):
-        return ua.DataValue(ua.Variant(), ua.StatusCode(_Codes.BadOutOfRange), source, server)
+        return ua.DataValue(ua.Variant(), ua.StatusCode(_Codes.BadOutOfRange), *stamps)
 
 
 class Values:

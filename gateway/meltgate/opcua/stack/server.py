@@ -29,6 +29,7 @@ _ENCRYPTED = [
     ua.SecurityPolicyType.Aes256Sha256RsaPss_SignAndEncrypt,
 ]
 _LAST_WORD_S = 2.0
+_WITHHELD = ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadNotReadable))
 Answer = Callable[[Session, ua.NodeId, list[Any]], Awaitable[ua.CallMethodResult]]
 
 
@@ -77,6 +78,12 @@ class Server(asyncua.Server):
             limits.CHUNK_BYTES, limits.CHUNK_BYTES, chunks, limits.MESSAGE_BYTES
         )
 
+    async def init(self) -> None:
+        """It serves two obsolete type dictionaries, of which one Read could ask for gigabytes."""
+        await super().init()
+        for dictionary in (ua.ObjectIds.OpcUa_BinarySchema, ua.ObjectIds.OpcUa_XmlSchema):
+            await self.put(ua.NodeId(dictionary), _WITHHELD)
+
     async def identify(self, certificate: x509.Certificate | None, key: Any) -> None:
         """Without a certificate, only the unencrypted endpoint can be offered."""
         settings = self.iserver.settings
@@ -110,11 +117,10 @@ class Server(asyncua.Server):
 
     async def withhold(self, parent: ua.NodeId) -> None:
         """It serves unfilled variables as Good nulls. Part 5 has a status for them."""
-        withheld = ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadNotReadable))
         for child in await self.get_node(parent).get_children():
             data = self.iserver.read_attribute_value(child.nodeid)
             if data.StatusCode.is_good() and data.Value.Value is None:
-                await self.put(child.nodeid, withheld)
+                await self.put(child.nodeid, _WITHHELD)
             await self.withhold(child.nodeid)
 
     def keep_history(self, read: Callable[[Any], Awaitable[list[Any]]]) -> None:

@@ -39,7 +39,7 @@ class Subscription(InternalSubscription):
         self.wake()
 
     def wake(self) -> None:
-        self._woken.set()
+        self._turns.wake_in_turn(self._woken, self.data.RevisedPublishingInterval / 1000)
 
     def queue(self, item: Any, notification: Any) -> None:
         """A `.Valid` flag falls before, and rises after, all else that waits with it.
@@ -100,7 +100,6 @@ class Subscription(InternalSubscription):
         """
         data = self.data
         while self._silent_for(data.RevisedLifetimeCount) < 0:
-            await self._turns.take(data.RevisedPublishingInterval / 1000)
             self._woken.clear()
             # What the client has not asked for goes when it does, with no help from here.
             unasked = self.has_published_results() and not await self.publish_results()

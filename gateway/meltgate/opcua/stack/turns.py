@@ -13,20 +13,15 @@ class Turns:
     """
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[float, int, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[float, int, asyncio.Event]] = []
         self._arrivals = itertools.count()
 
-    async def take(self, within_s: float) -> None:
-        loop = asyncio.get_running_loop()
+    def wake_in_turn(self, sleeper: asyncio.Event, within_s: float) -> None:
         if not self._waiting:
-            loop.call_soon(self._give)
-        turn = loop.create_future()
-        heapq.heappush(self._waiting, (time.monotonic() + within_s, next(self._arrivals), turn))
-        await turn
+            asyncio.get_running_loop().call_soon(self._wake_next)
+        heapq.heappush(self._waiting, (time.monotonic() + within_s, next(self._arrivals), sleeper))
 
-    def _give(self) -> None:
-        *_, turn = heapq.heappop(self._waiting)
-        if not turn.cancelled():
-            turn.set_result(None)
+    def _wake_next(self) -> None:
+        heapq.heappop(self._waiting)[-1].set()
         if self._waiting:
-            asyncio.get_running_loop().call_soon(self._give)
+            asyncio.get_running_loop().call_soon(self._wake_next)
