@@ -1,10 +1,13 @@
 """`meltgate tags`, against what a running gateway serves."""
 
+import asyncio
 import csv
+import json
+import subprocess
 
-from asyncua import Server, ua
+from asyncua import ua
 
-from opcua.rig import Steered, tag
+from opcua.rig import Steered
 
 
 async def test_the_csv_lists_every_variable_that_a_client_can_browse(gateway):
@@ -20,16 +23,15 @@ async def test_the_csv_lists_every_variable_that_a_client_can_browse(gateway):
     assert rows["LF1.Alarm"]["alarm"] == "yes"
 
 
-async def test_the_nodeset_imports_into_another_server_and_needs_no_gateway(tmp_path):
+async def test_another_stack_imports_the_nodeset_of_a_gateway_that_never_ran(tmp_path, node):
     stopped = Steered(tmp_path)
-    await stopped.command("tags", "--out", tmp_path / "tags.xml")
+    assert await stopped.command("tags", "--out", tmp_path / "tags.xml") == ""
     assert not stopped.state.exists()
-    server = Server()
-    await server.init()
-    await server.import_xml(tmp_path / "tags.xml")
-    assert (await server.get_namespace_array())[2] == "urn:meltgate"
-    value = await server.nodes.objects.get_child(["2:LF1", "2:Value"])
-    assert (await value.read_description()).Text == "=Energy <&>"
-    assert (await (await value.get_child("0:EURange")).read_value()).High == 2000
-    (parts,) = await server.get_node(tag("LF1.Divide.InputArguments")).read_value()
-    assert parts.Name == "Parts"
+    command = node("read_nodeset.js", tmp_path / "tags.xml", "LF1.Value", "LF1.Divide")
+    printed = await asyncio.to_thread(subprocess.check_output, command)
+    assert json.loads(printed.splitlines()[-1]) == {
+        "description": "=Energy <&>",
+        "high": 2000,
+        "unit": "kWh",
+        "inputs": ["Parts"],
+    }

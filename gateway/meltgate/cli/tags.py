@@ -16,12 +16,18 @@ from meltgate.cli.settings_option import config_option
 @config_option
 def tags(out: Path | None, config: Path) -> None:
     """Export the tags that these settings give, for a PLC or SCADA project."""
+    from tempfile import TemporaryDirectory
+
     from meltgate.opcua.export import write_nodeset, write_tag_list
     from meltgate.service.gateway import Gateway
     from meltgate.settings import load_settings
 
     gateway = Gateway(load_settings(config))
-    if out and out.suffix.lower() == ".xml":
+    if out is None:
+        with TemporaryDirectory() as scratch:
+            write_tag_list(draft := Path(scratch, "tags.csv"), gateway.outputs.values())
+            click.echo(draft.read_bytes(), nl=False)
+    elif out.suffix.lower() == ".xml":
         write_nodeset(out, gateway)
     else:
-        write_tag_list(out or Path("/dev/stdout"), gateway.outputs.values())
+        write_tag_list(out, gateway.outputs.values())

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from asyncua.common.xmlexporter import XmlExporter
-
 from meltgate.api import Output, Shape
 from meltgate.opcua.nodes import node_id, variables
 from meltgate.opcua.server import with_nodes
+from meltgate.opcua.stack.nodeset import write_nodes
 from meltgate.service.gateway import Gateway
 from meltgate.tables import write_table
 
@@ -38,10 +37,7 @@ def write_nodeset(path: Path, gateway: Gateway) -> None:
     """Exported from the same server that clients would meet, though this one never listens."""
 
     async def export() -> None:
-        server, added = await with_nodes(gateway)
-        exporter = XmlExporter(server, export_values=True)
-        await exporter.build_etree([server.get_node(node) for node in added])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        await exporter.write_xml(path)
+        await write_nodes(path, *await with_nodes(gateway))
 
+    path.parent.mkdir(parents=True, exist_ok=True)
     asyncio.run(export())
