@@ -28,6 +28,14 @@ class Page:
 
         await until(found, wanted=f"{selector} shows {text!r}")
 
+    def draw(self, models, live):
+        return self.browser.execute_script(
+            "return import('./models.js').then(module => {"
+            "module.drawModels(...arguments); return document.querySelector('#models').innerText})",
+            models,
+            live,
+        )
+
     def struck_through(self):
         (line,) = self.each(f"{BATH} .figure", "getComputedStyle(e).textDecorationLine")
         return line == "line-through"
@@ -88,10 +96,12 @@ async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, pa
 
 
 async def test_values_look_old_while_the_gateway_is_frozen_and_once_it_has_gone(staged, page):
-    async with staged(stuck_s=600) as gateway:
+    many = {f"LF{n}": {"stage": "lf"} for n in range(1, 31)}
+    async with staged(stuck_s=600, stations=many) as gateway:
         gateway.cue(1, heat="7", bath_c=1600)
         page.browser.get(gateway.page)
         await page.shows(BATH, "1600")
+        assert len(page.each(".station.brief")) == len(many) + 1  # One is for the other tags.
         await until(lambda: not page.struck_through() and not page.warns())
 
         gateway.process.send_signal(signal.SIGSTOP)
@@ -140,6 +150,12 @@ async def test_a_heats_curve_and_hits_are_what_the_tags_showed_at_the_time(stage
         cold, hot = page.each(f"{card} .probe", "e.cy.baseVal.value")
         (target,) = page.each(f"{card} .target", "e.y1.baseVal.value")
         assert hot == target < cold
+
+        scores = {"LF1.Temperature": {"candidate": 4.0, "serving": 5.5, "probes": 21}}
+        models = gateway.data("models")
+        models["models"] = [{"station": "LF1", "shadow": "tracker-2", "shadow_scores": scores}]
+        assert "tracker-2 runs in shadow" in (drawn := page.draw(models, gateway.data("live")))
+        assert "mean error 4 K against the serving model's 5.5 K, on 21 probes" in drawn
 
 
 def values(lines):

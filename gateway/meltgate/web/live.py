@@ -14,8 +14,13 @@ async def snapshot(gateway: Gateway) -> Live:
     # After a pause this may run ahead of the task that ends lifetimes.
     gateway.board.expire()
     shown, pump, now = tags(gateway), gateway.pump, time.monotonic()
+    site = gateway.lineup.models.site()
+    simulated = {b.id for key, b in site.bundles.items() if not site.model_verdict(*key).good}
     for tag, output in gateway.outputs.items():
-        shown[tag] |= {"description": output.description, "follows": output.follows}
+        each = shown[tag]
+        each |= {"description": output.description, "follows": output.follows}
+        # A verdict has room for one cause, which may be another.
+        each["simulated"] = each["cause"] == "simulated_model" or each["model"] in simulated
     playback = "playback" if gateway.clock.follows_source else "plant"
     healthy = shown[health.HEALTHY]["value"] is True
     faults = [fault for fault in gateway.faults.values() if fault]

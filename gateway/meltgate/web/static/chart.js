@@ -20,19 +20,27 @@ export function plot(element, [x0, x1], [y0, y1], { xSteps, xLabel = String }) {
       .filter((value) => x(value) < right - 8)
       .map((value) => svg("text", { class: "x", x: x(value), y: height - 5 }, xLabel(value))),
   ];
-  const path = (points) => `M${points.map(([a, b]) => `${x(a).toFixed(1)} ${y(b).toFixed(1)}`).join("L")}`;
+  const path = (points) =>
+    `M${points.map(([a, b]) => `${x(a).toFixed(1)} ${y(b).toFixed(1)}`).join("L")}`;
   const viewBox = `${left} ${top} ${right - left} ${bottom - top}`;
   const area = { x: left, y: top, width: right - left, height: bottom - top, viewBox };
   /** The inner <svg> clips the data to the axes. */
   const draw = (name, behind, data) =>
-    svg("svg", { width, height, role: "img", "aria-label": name }, behind, axes, svg("svg", area, data));
+    svg(
+      "svg",
+      { width, height, role: "img", "aria-label": name },
+      behind,
+      axes,
+      svg("svg", area, data),
+    );
   return { x, y, top, bottom, path, draw };
 }
 
 function ticks(from, to, most, steps) {
   const least = (to - from) / Math.max(most, 1);
   const decade = 10 ** Math.floor(Math.log10(least));
-  const step = steps?.find((s) => s >= least) ?? [1, 2, 5, 10].map((m) => m * decade).find((s) => s >= least);
+  const step =
+    steps?.find((s) => s >= least) ?? [1, 2, 5, 10].map((m) => m * decade).find((s) => s >= least);
   const first = Math.ceil(from / step);
   const length = Math.floor(to / step) - first + 1;
   return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(12)));

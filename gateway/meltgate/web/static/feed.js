@@ -15,7 +15,10 @@ export async function refresh(element, address, freshMs, draw) {
     .catch(() => null);
   if (given === null) return;
   draw(given);
-  freshUntil.set(element, asked.map((time) => time + freshMs));
+  freshUntil.set(
+    element,
+    asked.map((time) => time + freshMs),
+  );
   element.classList.add("fed");
   markStale();
 }

@@ -16,14 +16,21 @@ function startTheRest() {
   const models = document.querySelector("#models");
   repeat(1500, () => refreshHeats(live.stations));
   repeat(500, () => refreshSpectra(Object.keys(live.frame_ages_s).sort()));
-  repeat(4000, () => refresh(models, "data/models", MODELS_FRESH_MS, (given) => drawModels(given, live)));
+  repeat(4000, () =>
+    refresh(models, "data/models", MODELS_FRESH_MS, (given) => drawModels(given, live)),
+  );
 }
 
-repeat(600, () => refresh(document.body, "data/live", FRESH_MS, (given) => {
-  const first = live === null;
-  live = given;
-  drawShop(live);
-  const since = clock(Date.now() / 1000, true);
-  show(document.querySelector("#lost"), `No contact with the gateway since ${since}. Do not act on these values.`);
-  if (first) startTheRest();
-}));
+repeat(600, () =>
+  refresh(document.body, "data/live", FRESH_MS, (given) => {
+    const first = live === null;
+    live = given;
+    drawShop(live);
+    const since = clock(Date.now() / 1000, true);
+    show(
+      document.querySelector("#lost"),
+      `No contact with the gateway since ${since}. Do not act on these values.`,
+    );
+    if (first) startTheRest();
+  }),
+);

@@ -9,6 +9,9 @@ const ORIGINS = {
   playback: "Playback: these heats are not live",
 };
 const LEADING = ["Temperature", "Carbon"];
+/** With more stations than this, each card folds away all but its main values. */
+const MOST_IN_FULL = 8;
+const IN_BRIEF = ["EndTemperature", "Incoming.Superheat"];
 const isAdvice = (tag) => /[a-z]To[A-Z]/.test(tag.part);
 
 export function drawShop(live) {
@@ -27,13 +30,22 @@ export function drawShop(live) {
     [...owners].filter(([name]) => live.stations[name] === stage),
   ]);
   columns.push(["Other tags", others.filter((owner) => !isLadle(owner))]);
+  const brief = Object.keys(live.stations).length > MOST_IN_FULL;
 
   show(document.querySelector("#headline"), headline(live));
   show(document.querySelector("#alarms"), alarms(live));
   show(
     document.querySelector("#stations"),
-    columns.map(([title, cards]) => cards.length > 0 &&
-      html("div", { class: "stage" }, html("h2", {}, title), cards.map(station))),
+    columns.map(
+      ([title, cards]) =>
+        cards.length > 0 &&
+        html(
+          "div",
+          { class: "stage" },
+          html("h2", {}, title),
+          cards.map((card) => station(card, brief)),
+        ),
+    ),
   );
   show(document.querySelector("#ladles"), ladles(others.filter(isLadle)));
 }
@@ -46,8 +58,11 @@ function headline(live) {
       "span",
       { id: "health" },
       Object.entries(live.sources).map(([name, { up, fault }]) =>
-        up ? state("up", `✓ ${name}`) : state("down", `✕ ${name} ${fault ? "lost" : "connecting"}`)),
-      live.healthy ? state("up", "✓ healthy") : state("down", "✕ not healthy", live.faults.join("\n")),
+        up ? state("up", `✓ ${name}`) : state("down", `✕ ${name} ${fault ? "lost" : "connecting"}`),
+      ),
+      live.healthy
+        ? state("up", "✓ healthy")
+        : state("down", "✕ not healthy", live.faults.join("\n")),
     ),
     html("time", { class: "figure" }, live.time > 0 && clock(live.time, true)),
   ];
@@ -56,27 +71,37 @@ function headline(live) {
 function alarms(live) {
   return Object.entries(live.tags)
     .filter(([, tag]) => tag.shape === "alarm" && tag.value)
-    .map(([name, tag]) => html("li", {}, html("b", {}, `▲ ${name}`), tag.reason || tag.description));
+    .map(([name, tag]) =>
+      html("li", {}, html("b", {}, `▲ ${name}`), tag.reason || tag.description),
+    );
 }
 
-function station([name, tags]) {
+function station([name, tags], brief) {
   const [heat, phase] = [tags.get("HeatId"), tags.get("Phase")];
   const empty = heat?.quality === "good" && !heat.value;
   const rest = [...tags.values()].filter((tag) => tag !== heat && tag !== phase);
   const isMain = (tag) => tag.shape === "estimate";
   // An empty station explains its own missing values.
-  const main = rest.filter((tag) => isMain(tag) && !(empty && tag.follows && tag.quality === "bad"));
+  const main = rest.filter(
+    (tag) => isMain(tag) && !(empty && tag.follows && tag.quality === "bad"),
+  );
   const leading = LEADING.flatMap((part) => main.filter((tag) => tag.part === part));
   const advice = main.filter(isAdvice);
+  const others = main.filter((tag) => !leading.includes(tag) && !isAdvice(tag));
+  const particulars = [
+    rows(others.filter((tag) => !(brief && IN_BRIEF.includes(tag.part)))),
+    html("div", { class: "advice" }, advice.length > 0 && [html("h4", {}, "Advice"), rows(advice)]),
+    html("div", {}, reasons([heat, phase, ...main].filter(Boolean))),
+  ];
   const more = rest.filter((tag) => !isMain(tag));
   return html(
     "article",
-    { class: "card station" },
+    { class: `card station${brief ? " brief" : ""}` },
     html(
       "h3",
       {},
       name,
-      heat && !empty && html("span", { class: "heat" }, value(heat)),
+      html("span", { class: "heat" }, heat && !empty && value(heat)),
       phase && html("span", { class: "phase" }, value(phase)),
     ),
     html(
@@ -85,34 +110,55 @@ function station([name, tags]) {
       leading.map((tag) => html("div", { title: tag.description }, value(tag))),
       empty && html("div", { class: "vacant" }, "No heat"),
     ),
-    rows(main.filter((tag) => !leading.includes(tag) && !isAdvice(tag))),
-    html("div", { class: "advice" }, advice.length > 0 && [html("h4", {}, "Advice"), rows(advice)]),
-    html("div", {}, reasons([heat, phase, ...main].filter(Boolean))),
-    more.length > 0 && html("details", {}, html("summary", {}, "More tags"), rows(more)),
+    brief ? rows(others.filter((tag) => IN_BRIEF.includes(tag.part))) : particulars,
+    (brief || more.length > 0) &&
+      html(
+        "details",
+        {},
+        html("summary", {}, brief ? "Advice, reasons and more" : "More tags"),
+        brief && particulars,
+        rows(more),
+      ),
   );
 }
 
 function rows(tags) {
-  const row = (tag) => [html("dt", { title: tag.description }, label(tag.part)), html("dd", {}, value(tag))];
+  const row = (tag) => [
+    html("dt", { title: tag.description }, label(tag.part)),
+    html("dd", {}, value(tag)),
+  ];
   return html("dl", {}, tags.map(row));
 }
 
 function ladles(all) {
   const inUse = all.filter(([, tags]) => tags.get("HeatId").value);
-  const unknown = all.map(([, tags]) => tags.get("HeatId")).filter((id) => id.quality !== "good" && !id.value);
+  const unknown = all
+    .map(([, tags]) => tags.get("HeatId"))
+    .filter((id) => id.quality !== "good" && !id.value);
   const card = ([name, tags]) => {
     const [now, then] = [tags.get("Temperature"), tags.get("CasterTemperature")];
     return html(
       "article",
       { class: "card ladle" },
-      html("h3", {}, label(name).replace(/\d+$/, " $&"), html("span", { class: "heat" }, value(tags.get("HeatId")))),
-      rows([{ ...now, part: "Now" }, { ...then, part: "AtTheCaster" }]),
+      html(
+        "h3",
+        {},
+        label(name).replace(/\d+$/, " $&"),
+        html("span", { class: "heat" }, value(tags.get("HeatId"))),
+      ),
+      rows([
+        { ...now, part: "Now" },
+        { ...then, part: "AtTheCaster" },
+      ]),
       reasons([...tags.values()]),
     );
   };
-  return all.length > 0 && [
-    html("h2", {}, "Ladles"),
-    html("div", { class: "ladles" }, inUse.map(card)),
-    reasons(unknown) || (inUse.length === 0 && html("p", { class: "note" }, "No ladle is under way.")),
-  ];
+  return (
+    all.length > 0 && [
+      html("h2", {}, "Ladles"),
+      html("div", { class: "ladles" }, inUse.map(card)),
+      reasons(unknown) ||
+        (inUse.length === 0 && html("p", { class: "note" }, "No ladle is under way.")),
+    ]
+  );
 }

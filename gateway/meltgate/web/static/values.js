@@ -9,7 +9,10 @@ export function number(value, unit, like = value) {
   const size = Math.abs(like);
   let decimals = size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0;
   if (WHOLE_UNITS.includes(unit)) decimals = 0;
-  return value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+  return value
+    .toFixed(decimals)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−");
 }
 
 function text({ value, unit, shape }) {
@@ -24,8 +27,9 @@ export function value(tag) {
   return html(
     "span",
     { class: `value ${quality}`, "data-tag": tag.name, title: tag.reason || null },
-    tag.cause === "simulated_model" && html("span", { class: "sim" }, "SIM"),
-    MARKS[quality] && html("b", { class: "mark", role: "img", "aria-label": quality }, MARKS[quality]),
+    shown && tag.simulated && html("span", { class: "sim" }, "SIM"),
+    MARKS[quality] &&
+      html("b", { class: "mark", role: "img", "aria-label": quality }, MARKS[quality]),
     html("bdi", { class: "figure" }, shown ? text(tag) : "–"),
     shown && unit && html("span", { class: "unit" }, unit),
     banded && html("span", { class: "spread" }, spread(tag)),
@@ -43,14 +47,20 @@ function spread({ value, low, high, unit }) {
 /** Why some of these tags are not Good: each reason once. */
 export function reasons(tags) {
   const found = new Map(tags.map((tag) => [tag.quality + tag.reason, tag]));
-  const lines = [...found.values()].filter((tag) => tag.quality !== "good").map(({ reason, quality }) =>
-    html("li", { class: quality }, html("b", { class: "mark" }, MARKS[quality]), reason));
+  const lines = [...found.values()]
+    .filter((tag) => tag.quality !== "good")
+    .map(({ reason, quality }) =>
+      html("li", { class: quality }, html("b", { class: "mark" }, MARKS[quality]), reason),
+    );
   return lines.length > 0 && html("ul", { class: "reasons" }, lines);
 }
 
 /** `Incoming.Temperature` or `EnergyToTarget`, as words. */
 export function label(name) {
-  const words = name.replaceAll(".", " ").replace(/([a-z])([A-Z])/g, "$1 $2").toLowerCase();
+  const words = name
+    .replaceAll(".", " ")
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .toLowerCase();
   return words[0].toUpperCase() + words.slice(1);
 }
 
