@@ -3,7 +3,7 @@
 from meltgate.api import Cause, Estimate, Verdict
 from meltgate_plugins.flame.beliefs import Belief, Quantity, fuse
 
-_CORRELATION = 0.5
+_CORRELATION = 0.6
 """Both draw on the same charge and the same sublance probe."""
 _MODEL_FAULTS = (Cause.NO_MODEL, Cause.SIMULATED_MODEL, Cause.UNFITTED_MODEL, Cause.NO_SKILL)
 """These say nothing against the heat's readings, so our forecast may stand without Level 2's."""

@@ -49,10 +49,10 @@ class Steps(NamedTuple):
     """Measured and predicted, when frames are split at random as in the paper."""
 
 
-def with_lines(example: Example, blow: Blow) -> Example:
+def with_lines(example: Example, blow: Blow, most: int = _FRAMES_A_HEAT) -> Example:
     """Some of its labelled rows, with the spectrum above its baseline in place of our features."""
     labelled = np.unique(np.concatenate([example.labelled(q) for q in QUANTITIES]))
-    step = max(-(-len(labelled) // _FRAMES_A_HEAT), 1)
+    step = max(-(-len(labelled) // most), 1)
     rows = np.union1d(labelled[::step], [len(example.frames) - 1])
     frames = list(blow.frames())
     # Single precision halves what a long record takes.
@@ -61,20 +61,24 @@ def with_lines(example: Example, blow: Blow) -> Example:
     return replace(example.only(rows), flame=lines)
 
 
+def in_bands(examples: Sequence[Example], channels: Sequence[int]) -> list[Example]:
+    bands = Channels(channels)
+    return [replace(example, flame=bands.of_lines(example.flame)) for example in examples]
+
+
 def train(
     examples: Sequence[Example], rng: np.random.Generator, published: bool = False
 ) -> tuple[Outcome, Steps]:
     most = 3 * len(examples) // 4
     reduct = None if published else _reduce(examples[:most], rng)
     channels = PUBLISHED if reduct is None else tuple(k + 1 for k in reduct.attributes or [0])
-    bands = Channels(channels)
-    examples = [replace(e, flame=bands.of_lines(e.flame)) for e in examples]
+    examples = in_bands(examples, channels)
 
-    grid = {q: _Fitting(examples[:most], channels).search(q, rng) for q in QUANTITIES}
+    grid = {q: Fitting(examples[:most], channels).search(q, rng) for q in QUANTITIES}
     choices = {q: min(errors, key=errors.__getitem__) for q, errors in grid.items()}
-    judged = _Fitting(examples[:most], channels).fitted(choices, rng)
+    judged = Fitting(examples[:most], channels).fitted(choices, rng)
     trials = judged.trials(examples[most:])
-    whole = _Fitting(examples, channels)
+    whole = Fitting(examples, channels)
     shuffled = {q: whole.shuffled(q, choices[q], rng) for q in QUANTITIES}
     final = whole.fitted(choices, rng).calibrated(trials)
     return Outcome(final, judged, examples[most:], trials), Steps(
@@ -100,7 +104,7 @@ def _reduce(examples: Sequence[Example], rng: np.random.Generator) -> Reduct:
     return find_reduct(discretise(lines[rows], _LEVELS), classes @ [1, _DECISION_LEVELS + 1], rng)
 
 
-class _Fitting:
+class Fitting:
     """The heats' frames, less outliers, scaled to ±1."""
 
     def __init__(self, examples: Sequence[Example], channels: tuple[int, ...]) -> None:

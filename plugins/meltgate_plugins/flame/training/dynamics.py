@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from meltgate_plugins.flame.bands import Array
-from meltgate_plugins.flame.beliefs import CARBON, QUANTITIES, TEMPERATURE, Quantity
+from meltgate_plugins.flame.beliefs import CARBON, QUANTITIES, TEMPERATURE, Z90, Quantity
 from meltgate_plugins.flame.kinetics import Kinetics
 from meltgate_plugins.flame.process import OXYGEN, PLAN
 from meltgate_plugins.flame.training.examples import LATE_S, MOST_PROBES, Example
@@ -18,7 +18,6 @@ WIRED_SHARE = 0.9
 _FEWEST_PAIRS = 8
 _LAST_SHARE = 0.3
 _USUAL_MISS = {TEMPERATURE: 8.0, CARBON: 0.2}
-_MAD_TO_SD = 1.4826
 
 
 class _Pair(NamedTuple):
@@ -141,5 +140,5 @@ def _fitted(
 
 
 def _spread(deviations: Array) -> float:
-    """A standard deviation that aborted blows and false dips do not inflate."""
-    return _MAD_TO_SD * float(np.nanmedian(np.abs(deviations)))
+    """The standard deviation whose 90% interval holds 90%, however wild the rest."""
+    return float(np.nanquantile(np.abs(deviations), 0.9)) / Z90
