@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meltgate.api import Site, Stage
+from meltgate.api import HEAT, PHASE, PROBES, Estimate, Reading, Scan, Site, Stage
 from meltgate.bundles import Bundle, load_bundle
 from meltgate.engine import Engine
 from meltgate.tables import TableOptions
@@ -76,17 +76,30 @@ class Gateway:
             tracker = predictors["tracker"] = TrackerPredictor(TrackerPredictor.Settings(), site)
             site = replace(site, upstream={output.tag: output for output in tracker.outputs})
         self.engine = Engine(stations, predictors | {"ladle": LadlePredictor(SETTINGS, site)})
+        self._unread: list[Reading] = []
 
     def run(self) -> list[Outcome]:
         for scan in self.plant.scans():
-            self.engine.step(scan)
+            self.take(scan)
         return self.plant.outcomes
+
+    def take(self, scan: Scan) -> None:
+        """To save time, totals wait until something happens or somebody looks at the tags."""
+        self._unread += scan
+        if any(reading.signal in (HEAT, PHASE, *PROBES) for reading in scan):
+            self.tags()
+
+    def tags(self) -> Mapping[str, Estimate]:
+        if self._unread:
+            self.engine.step(self._unread)
+            self._unread = []
+        return self.engine.estimates
 
     def _order(self, decision: Decision) -> Order:
         """Whatever the tags show, Good or Uncertain. With Bad ones, operators do as they did."""
         tags = {signal: tag for signal, (tag, *_) in ADVICE[decision.stage].items()}
         tags["target_c"] = "TargetTemperature"
-        shown = {key: self.engine.estimates[f"{decision.station}.{t}"] for key, t in tags.items()}
+        shown = {key: self.tags()[f"{decision.station}.{t}"] for key, t in tags.items()}
         return Order(**{key: estimate.number for key, estimate in shown.items()})
 
 
@@ -137,18 +150,18 @@ def rmse_k(outcomes: Sequence[Outcome]) -> float:
 
 
 def forecast_errors(gateway: Gateway) -> dict[str, list[tuple[float, bool, bool]]]:
-    """Each minute's estimates against the truth: the error, whether inside, and whether Good."""
+    """Every third minute, against the truth: the error, whether inside, and whether Good."""
     engine, plant = gateway.engine, gateway.plant
     found, forecasts = defaultdict(list), []
     for count, scan in enumerate(plant.scans()):
-        engine.step(scan)
-        if count % 4:
+        gateway.take(scan)
+        if count % 12:
             continue
-        true_c = plant.temperatures_c()
+        tags, true_c = gateway.tags(), plant.temperatures_c()
         place = {s.present: s.stage.upper() for s in engine.shop.stations.values()}
         for number in SETTINGS.ladles:
-            now = engine.estimates[f"Ladle{number}.Temperature"]
-            later = engine.estimates[f"Ladle{number}.CasterTemperature"]
+            now = tags[f"Ladle{number}.Temperature"]
+            later = tags[f"Ladle{number}.CasterTemperature"]
             where = place.get(later.heat, "between stations")
             if now.number and now.heat in true_c:
                 found[f"Now, {where}"].append(_error(now, true_c[now.heat]))
@@ -161,7 +174,7 @@ def forecast_errors(gateway: Gateway) -> dict[str, list[tuple[float, bool, bool]
     return found
 
 
-def _error(estimate, true_c: float) -> tuple[float, bool, bool]:
+def _error(estimate: Estimate, true_c: float) -> tuple[float, bool, bool]:
     return estimate.value - true_c, estimate.low <= true_c <= estimate.high, estimate.verdict.good
 
 
@@ -172,6 +185,15 @@ def _loop_row(name: str, outcomes: Sequence[Outcome]) -> str:
     tap = np.mean([outcome.ends[0].temperature_c for outcome in outcomes])
     figures = f"{rmse_k(outcomes):.2f} | {misses.mean():+.1f} | {np.mean(abs(misses) <= 5):.0%}"
     return f"| {name} | {len(outcomes)} | {figures} | {energy:.1f} | {aluminium:.2f} | {tap:.0f} |"
+
+
+def print_forecasts(gateway: Gateway) -> None:
+    print("| Ladle temperature, advice unheeded | Good | RMSE when Good, K | In 90% interval |")
+    print("|---|--:|--:|--:|")
+    for row, errors in sorted(forecast_errors(gateway).items()):
+        error_k, inside, good = (np.array(column) for column in zip(*errors, strict=True))
+        rmse = np.sqrt(np.mean(error_k[good] ** 2))
+        print(f"| {row} | {good.mean():.0%} | {rmse:.1f} | {inside[good].mean():.0%} |")
 
 
 def main() -> None:
@@ -201,12 +223,7 @@ def main() -> None:
     shares = (f"{rmse_k(advised) / k:.2f} of that by {name}" for name, k in fixed_k.items())
     print(f"\nThe last RMSE is {'; '.join(shares)}. The aim is at most 0.50.\n")
 
-    print("| Ladle temperature, advice unheeded | Good | RMSE when Good, K | In 90% interval |")
-    print("|---|--:|--:|--:|")
-    for row, errors in sorted(forecast_errors(Gateway(both, seed, heats // 2, False)).items()):
-        error_k, inside, good = (np.array(column) for column in zip(*errors, strict=True))
-        rmse = np.sqrt(np.mean(error_k[good] ** 2))
-        print(f"| {row} | {good.mean():.0%} | {rmse:.1f} | {inside[good].mean():.0%} |")
+    print_forecasts(Gateway(both, seed, heats // 2, heeded=False))
 
 
 if __name__ == "__main__":

@@ -48,4 +48,5 @@ def _effect(axes: Axes, sweep: Sweep, correlation: Correlation | None) -> None:
         label = f"{correlation.station} network: a correlation, not an effect"
         axes.plot(sweep.amounts, correlation.change_k, "s--", color=ORANGE, label=label)
     axes.set(xlabel=f"Change in {sweep.signal}", ylabel="Change, K", title="With all else the same")
+    axes.locator_params(axis="x", nbins=6)
     axes.legend(frameon=False)
