@@ -1,9 +1,12 @@
 """Files out of the journal to train on, and lab results back into it."""
 
 import math
+import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from meltgate.api import HEAT, Reading, UserError
 from meltgate.engine import Shop
@@ -30,11 +33,35 @@ def export(settings: Settings, folder: Path, days: float) -> Iterator[str]:
             write_heats(path, (heat[1:] for heat in heats))
             yield f"{path}: {len(heats)} heats with a final probe"
         shop = Shop(settings.stations)
-        rows: list[Reading] = []
-        for scan in journal.scans(journal.position_before_last(days * 86_400)):
-            rows += log_rows(shop.apply(scan)[0])
-        write_events(folder / "events.csv", sorted(rows, key=lambda row: row.time))
-        yield f"{folder / 'events.csv'}: {len(rows)} readings"
+        scans = journal.scans(journal.position_before_last(days * 86_400))
+        rows = (row for scan in scans for row in log_rows(shop.apply(scan)[0]))
+        with _sorted_on_disk(rows, folder) as (count, ordered):
+            write_events(folder / "events.csv", ordered, in_time_order=True)
+        yield f"{folder / 'events.csv'}: {count} readings"
+
+
+@contextmanager
+def _sorted_on_disk(
+    rows: Iterable[Reading], folder: Path
+) -> Iterator[tuple[int, Iterator[Reading]]]:
+    """How many rows there are, and the rows by time. A month's would take gigabytes in memory."""
+    try:
+        with (
+            TemporaryDirectory(dir=folder) as scratch,
+            closing(sqlite3.connect(Path(scratch, "log"))) as db,
+        ):
+            db.execute(
+                "CREATE TABLE log (time, serial, station, signal, value, heat,"
+                " PRIMARY KEY (time, serial)) WITHOUT ROWID"
+            )
+            cells = ((r.time, n, r.station, r.signal, r.value, r.heat) for n, r in enumerate(rows))
+            count = db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", cells).rowcount
+            found = db.execute(
+                "SELECT station, signal, value, time, heat FROM log ORDER BY time, serial"
+            )
+            yield count, (Reading(*row[:4], heat=row[4]) for row in found)
+    except sqlite3.OperationalError as error:
+        raise UserError(f"the event log can't be written to {folder}: {error}") from error
 
 
 def read_results(path: Path, options: TableOptions, station: str) -> list[Result]:

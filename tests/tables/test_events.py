@@ -123,7 +123,8 @@ def test_writing_is_the_inverse_of_reading(log, tmp_path):
     assert list(read_events(tmp_path / "again.csv").scans()) == list(first.scans())
 
 
-def test_live_readings_are_written_by_heat_with_probes_as_last_corrected(tmp_path):
+@pytest.mark.parametrize("in_time_order", [False, True])
+def test_live_readings_are_written_by_heat_with_probes_as_last_corrected(tmp_path, in_time_order):
     void = bad(Cause.BAD_INPUT, "false dip")
     readings = [
         Reading("LF1", "heat", 7.0, 60),
@@ -133,7 +134,9 @@ def test_live_readings_are_written_by_heat_with_probes_as_last_corrected(tmp_pat
         Reading("LF1", PROBE, 1570.0, 60, Kind.EVENT, heat="7"),
         Reading("LF1", PROBE, None, 90, Kind.EVENT, void, "7"),
     ]
-    write_events(tmp_path / "log.csv", readings)
+    if in_time_order:
+        readings.sort(key=lambda reading: reading.time)
+    write_events(tmp_path / "log.csv", readings, in_time_order=in_time_order)
     rows = (tmp_path / "log.csv").read_text().splitlines()
     assert rows[1:] == [f"1970-01-01T00:01:00Z,LF1,7,{PROBE},1570"]
 

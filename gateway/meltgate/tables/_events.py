@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -159,16 +160,31 @@ def _with_distinct_probes(readings: Iterable[Reading]) -> Iterator[Reading]:
         yield reading
 
 
-def write_events(path: Path | str, readings: Iterable[Reading]) -> None:
+def write_events(
+    path: Path | str, readings: Iterable[Reading], *, in_time_order: bool = False
+) -> None:
     """Write readings as the log that `read_events` turns back into them.
 
     A reading that names no heat goes to the one whose id its station last gave. Ticks, Bad
     readings and those of no heat are left out; a corrected probe appears once, a voided one never.
+    Unless the readings come `in_time_order`, all are held in memory in case one is corrected.
     """
+    rows = _without_implied_ids(_standing(readings, in_time_order))
+    write_table(
+        path, _HEADER, ((format_time(r.time), r.station, r.heat, r.signal, r.value) for r in rows)
+    )
+
+
+def _standing(readings: Iterable[Reading], in_time_order: bool) -> Iterator[Reading]:
+    instant = -math.inf
     present: dict[str, str] = {}
     ended: set[str] = set()
     rows: dict[object, Reading] = {}
     for serial, reading in enumerate(readings):
+        # A correction bears the time of what it corrects.
+        if in_time_order and reading.time > instant:
+            yield from rows.values()
+            instant, rows = reading.time, {}
         station, signal, value = reading.station, reading.signal, reading.value
         correctable = signal in PROBES and reading.heat is not None
         heat = reading.heat or present.get(station, "")
@@ -188,19 +204,13 @@ def write_events(path: Path | str, readings: Iterable[Reading]) -> None:
             rows[key] = reading._replace(heat=heat)
             if signal == PHASE and heat == present.get(station):
                 (ended.add if value in _LEAVING else ended.discard)(station)
-    write_table(
-        path,
-        _HEADER,
-        (
-            (format_time(r.time), r.station, r.heat, r.signal, r.value)
-            for r in _without_implied_ids(list(rows.values()))
-        ),
-    )
+    yield from rows.values()
 
 
-def _without_implied_ids(readings: Sequence[Reading]) -> Iterator[Reading]:
+def _without_implied_ids(readings: Iterable[Reading]) -> Iterator[Reading]:
     """A heat id needs a row only if the next row does not bring the heat at the same time."""
-    for reading, following in zip(readings, [*readings[1:], None], strict=False):
+    for reading, following in pairwise(chain(readings, [None])):
+        assert reading is not None
         implied = (
             reading.signal == HEAT
             and following is not None
