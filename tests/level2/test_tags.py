@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from level2.rig import Listener, source_for
 from meltgate.api import GOOD, Cause, Kind, Quality, UserError
+from meltgate_plugins.level2.signals import Sample
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -136,3 +137,9 @@ async def test_the_manuals_settings_build_a_source():
     tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     feeds = source_for(tables["sources"]["level2"]).feeds
     assert {("LF1", "energy_kwh", "counter"), ("LF1", "probe_carbon_pct", "event")} < set(feeds)
+
+
+async def test_text_in_another_code_page_is_spelt_out_so_that_it_can_be_stored():
+    as_received = "Ст3".encode("cp1251").decode(errors="surrogateescape")
+    assert Sample.of(ua.DataValue(ua.Variant(as_received))).raw == r"\xd1\xf23"
+    assert Sample.of(ua.DataValue(ua.Variant("Ст3"))).raw == "Ст3"

@@ -56,8 +56,7 @@ class Sample(NamedTuple):
         variant, stamp = value.Value, value.SourceTimestamp or value.ServerTimestamp
         raw = None if variant is None else variant.Value
         if variant is not None and variant.VariantType is ua.VariantType.String:
-            # PLCs pad their strings, and some send an empty one as null.
-            raw = raw if isinstance(raw, list) else (raw or "").partition("\0")[0].strip()
+            raw = raw if isinstance(raw, list) else _text(raw)
         status = value.StatusCode.value & 0xFFFF0000 if value.StatusCode else 0
         return cls(raw, status, stamp.timestamp() if stamp and stamp.year > 1601 else None)
 
@@ -76,6 +75,15 @@ class Sample(NamedTuple):
         cause = Cause.STALE_INPUT if status in _OUT_OF_REACH else Cause.BAD_INPUT
         fault = "is not on the server" if status == "BadNodeIdUnknown" else f"is {status}"
         return (bad if self.bad else uncertain)(cause, f"{name} {fault}")
+
+
+def _text(raw: str | None) -> str:
+    """PLCs pad their strings, send an empty one as null, and use code pages of their own.
+
+    Bytes that are not UTF-8 are spelt out, since no journal or file would take them as they come.
+    """
+    text = (raw or "").partition("\0")[0].strip()
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 UNSENT = Sample(None, ua.StatusCodes.BadWaitingForInitialData, None)
