@@ -1,22 +1,15 @@
 """`meltgate train endpoint`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from meltgate.cli.options import table_options
+from meltgate.cli.training import network_options, origin_option, out_option
 
 if TYPE_CHECKING:
     from meltgate.tables import TableOptions
-
-
-def _one_of(name: str, choices: list[str], meaning: str) -> Callable[[Any], Any]:
-    """An option whose first choice is its default."""
-    return click.option(
-        name, type=click.Choice(choices), default=choices[0], show_default=True, help=meaning
-    )
 
 
 @click.command("endpoint")
@@ -27,12 +20,7 @@ def _one_of(name: str, choices: list[str], meaning: str) -> Callable[[Any], Any]
     required=True,
     help="Converter, ladle furnace or degasser.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder for the bundle and its report.html.",
-)
+@out_option
 @click.option("--temperature", metavar="COLUMN", help="The final probe, if not end_temperature_c.")
 @click.option("--carbon", metavar="COLUMN", help="The final carbon, if not end_carbon_pct.")
 @click.option(
@@ -47,12 +35,8 @@ def _one_of(name: str, choices: list[str], meaning: str) -> Callable[[Any], Any]
     multiple=True,
     help="Inputs known only when it ends.  [default: amounts, such as energy_kwh]",
 )
-@_one_of("--method", ["default", "paper"], "Ours, or the published one as a baseline.")
-@_one_of("--origin", ["plant", "simulated"], "A simulated model is Good only in the demo.")
-@_one_of("--quantisation", ["residual", "int8"], "int8 also rounds activations, and adds error.")
-@click.option(
-    "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same bundle."
-)
+@origin_option
+@network_options
 @table_options
 def train(
     heats: Path,

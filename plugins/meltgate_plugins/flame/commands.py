@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from meltgate.cli.options import table_options
+from meltgate.cli.training import network_options, out_option
 
 if TYPE_CHECKING:
     from meltgate.tables import TableOptions
@@ -16,19 +17,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command("flame")
 @click.argument("frames", type=_INPUT)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder for the bundle and its report.html.",
-)
+@out_option
 @click.option("--lab", type=_INPUT, help="A table of results by heat, to label the frames with.")
-@click.option(
-    "--method",
-    type=click.Choice(["default", "paper"]),
-    default="default",
-    help="Ours, or the published one as a baseline.",
-)
 @click.option(
     "--published-channels",
     is_flag=True,
@@ -39,13 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=click.Choice(["plant", "simulated"]),
     help="A simulated model is Good only in the demo.  [default: what the recordings say]",
 )
-@click.option(
-    "--quantisation",
-    type=click.Choice(["residual", "int8"]),
-    default="residual",
-    help="int8 also rounds activations, and adds error.",
-)
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="It fixes every random choice.")
+@network_options
 @table_options
 def train(
     frames: Path, out: Path, lab: Path | None, options: "TableOptions", **choices: Any

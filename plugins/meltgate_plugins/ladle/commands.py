@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from meltgate.cli.options import table_options
+from meltgate.cli.training import origin_option, out_option
 
 if TYPE_CHECKING:
     from meltgate.tables import TableOptions
@@ -29,16 +30,8 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
     type=click.Choice(_STAGES[:3]),
     help="Needed for a heat table. Without it, an event log gives OUT/bof, OUT/lf and OUT/rh.",
 )
-@click.option(
-    "--out", type=_FOLDER, required=True, help="The folder for the bundle and its report."
-)
-@click.option(
-    "--origin",
-    type=click.Choice(["plant", "simulated"]),
-    default="plant",
-    show_default=True,
-    help="A balance of simulated heats is Good only in the demo.",
-)
+@out_option
+@origin_option
 @click.option("--steel-t", type=click.FloatRange(1, 1000), help="For heats with no steel_t.")
 @click.option(
     "--station",

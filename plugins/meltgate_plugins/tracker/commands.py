@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from meltgate.cli.options import table_options
+from meltgate.cli.training import network_options, origin_option, out_option
 
 if TYPE_CHECKING:
     from meltgate.tables import EventLog, TableOptions
@@ -23,33 +24,9 @@ _stations = click.option(
 @click.command("tracker")
 @_events
 @click.option("--stage", type=click.Choice(["lf", "rh"], case_sensitive=False), required=True)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder for the bundle and its report.",
-)
-@click.option(
-    "--method",
-    type=click.Choice(["default", "paper"]),
-    default="default",
-    help="'paper' is the published network, as a baseline.",
-)
-@click.option(
-    "--origin",
-    type=click.Choice(["plant", "simulated"]),
-    default="plant",
-    show_default=True,
-    help="A model of simulated heats is Good only in the demo.",
-)
-@click.option(
-    "--quantisation",
-    type=click.Choice(["residual", "int8"]),
-    default="residual",
-    show_default=True,
-    help="'int8' also quantises the activations, at a cost that the report gives.",
-)
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@out_option
+@origin_option
+@network_options
 @_stations
 @table_options
 def train(
