@@ -46,6 +46,9 @@ def run_demo(port: int, speed: float | None, state: Path | None) -> None:
         hint = f"Enter takes Level-2 away for {OUTAGE_S:g} s; Ctrl-C stops. Settings: {config}"
 
         async def accompany(gateway: Gateway) -> None:
+            print("Starting the simulated shop…", flush=True)
+            while not gateway.clock.now() and shop.running:
+                await asyncio.sleep(0.1)
             await asyncio.gather(shop.keep_running(gateway), show_live(gateway, hint))
 
         gateway = Gateway(load_settings(config), demo=True)
@@ -57,7 +60,8 @@ class _Shop:
         self._port, self._speed, self._rig = port, speed, rig
 
     def settings(self, opcua_port: int) -> dict[str, Any]:
-        playback = of_plant(demo_plant(time.time(), self._speed))
+        plant = demo_plant(time.time(), self._speed)
+        playback = of_plant(plant)
         tables = playback.settings(playback.server(self._port))
         for station in tables["stations"].values():
             stage = station["stage"]
@@ -68,7 +72,7 @@ class _Shop:
         patience_s = min(60, max(5, self._speed / 2))
         predictors = {
             "flame": {"advice": True, "patience_s": patience_s},
-            "ladle": {"advice": True},
+            "ladle": {"advice": True, "ladles": list(plant.ladles), "probe_spread_k": 2},
         }
         return tables | {"state": ".", "opcua": {"port": opcua_port}, "predictors": predictors}
 
@@ -81,6 +85,10 @@ class _Shop:
             process_group=0,  # Ctrl-C is for the gateway, which then stops the shop.
         )
 
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
     def stop(self) -> None:
         self._process.kill()
         self._process.communicate()
@@ -91,7 +99,7 @@ class _Shop:
         if sys.stdin.isatty():
             loop.add_reader(sys.stdin, self._on_key, loop)
         while True:
-            if self._process.poll() is not None:
+            if not self.running:
                 self.stop()
                 # A new shop has heats of its own, so plant time starts afresh.
                 gateway.pump.put([tick(0)])

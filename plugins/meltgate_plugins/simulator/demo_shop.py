@@ -4,14 +4,16 @@ Each line on standard input takes Level-2 away for a while. When the input ends,
 """
 
 import asyncio
+import itertools
 import logging
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from meltgate.api import Scan
+from meltgate.api import HEAT, Reading, Scan
 from meltgate_plugins.simulator.plant import Plant
-from meltgate_plugins.simulator.playback import of_plant, play
+from meltgate_plugins.simulator.playback import Playback, of_plant, play
 from meltgate_plugins.simulator.usb4000_rig import Rig
 
 OUTAGE_S = 6.0
@@ -25,9 +27,22 @@ def demo_plant(start: float, speed: float) -> Plant:
     return Plant(_SEED, step_s=step_s, start=start, busy=True)
 
 
+def _from_next_charge(plant: Plant) -> Playback:
+    """Start just before a converter heat arrives: one that is joined midway is never Good."""
+    playback = of_plant(plant)
+    tags = {(r.station, r.signal): r for r in playback.opening if isinstance(r, Reading)}
+    while True:
+        start, scan = plant.now, plant.scan()
+        charged = any(r.value for r in scan if (r.station, r.signal) == ("BOF1", HEAT))
+        if charged and all(tags[station, HEAT].value for station in ("LF1", "RH1")):
+            scans = itertools.chain([scan], playback.scans)
+            return replace(playback, start=start, opening=list(tags.values()), scans=scans)
+        tags |= {(r.station, r.signal): r for r in scan}
+
+
 async def _run(port: int, start: float, speed: float, rig: Rig) -> None:
     plant = demo_plant(start, speed)
-    playback = of_plant(plant)
+    playback = _from_next_charge(plant)
 
     def lit() -> Iterator[Scan]:
         for scan in playback.scans:
