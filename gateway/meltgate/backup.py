@@ -1,6 +1,5 @@
 """One zip file from which a spare computer can take the gateway's place."""
 
-import os
 import shutil
 import tempfile
 import tomllib
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from meltgate.api import UserError
+from meltgate.files import hand_back
 from meltgate.journal import FILE, JournalReader, owning
 from meltgate.settings import load_settings
 
@@ -60,9 +60,7 @@ def restore(archive: Path, config: Path) -> Path:
                 _move_in(Path(scratch, "state"), state, replace=True)
     except (zipfile.BadZipFile, zlib.error):
         raise UserError(f"{archive} is damaged, or is no backup of meltgate's") from None
-    owner = state.stat()
-    for path in state.rglob("*"):
-        os.chown(path, owner.st_uid, owner.st_gid)
+    hand_back(state)
     return state
 
 

@@ -8,6 +8,7 @@ import click
 
 from meltgate.cli.settings_option import TEMPLATES, config_option
 from meltgate.errors import UserError
+from meltgate.files import hand_back
 
 if TYPE_CHECKING:
     from meltgate.checkup import Finding
@@ -41,6 +42,7 @@ def check(config: Path, connect: bool) -> None:
     findings = list(wiring(gateway.lineup.models.site(), gateway.sources))
     if connect:
         findings += _connect(gateway)
+        hand_back(gateway.settings.state)
     for finding in findings:
         if not finding.fatal:
             click.echo(f"Note: {finding.text}")

@@ -218,6 +218,8 @@ async def _secure(client: Client, settings: Connection, state: Path) -> None:
             f"is not the one in {settings.server_certificate}"
         )
     certificate, key = await asyncio.to_thread(certificates.own_certificate, state)
+    own = certificates.parse(certificate.read_bytes(), certificate)
+    client.application_uri = certificates.application_uri(own)
     pinned = uacrypto.CertProperties(trusted, "der")
     await client.set_security(policy, certificate, key, server_certificate=pinned)
 
