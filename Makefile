@@ -27,11 +27,12 @@ models: $(VENV)/.run
 reference: $(VENV)/.run
 	$(BIN)/python docs/generate.py
 
-# Pins that hold on every supported Python, starting from the oldest.
-constraints: $(BIN)/python
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
-		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+# Pinned on the oldest Python that we support, in an environment that holds nothing else.
+constraints:
+	python3.11 -m venv --clear .venv-pins
+	.venv-pins/bin/pip install --quiet '.[test,lint,bench]'
+	.venv-pins/bin/pip freeze --exclude meltgate > constraints.txt
+	rm -r .venv-pins
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
