@@ -10,6 +10,7 @@ from meltgate.api import (
     PROBES,
     Cause,
     Estimate,
+    Frame,
     Kind,
     Output,
     Predictor,
@@ -170,6 +171,9 @@ class PredictorContract(PluginContract):
     @staticmethod
     def _step(engine: Engine, scan: Scan) -> Tags:
         engine.step(scan)
+        if any(isinstance(item, Frame) for item in scan):
+            # Frames come so often that a predictor may leave its slower tags to the next tick.
+            engine.step([tick(engine.shop.now)])
         return dict(engine.latest[_NAME])
 
     @staticmethod
