@@ -205,11 +205,12 @@ def _rmse(errors: Array) -> Array:
     return np.sqrt(np.mean(errors**2, axis=0))
 
 
-def shuffled_heat(blow: Blow, channels: tuple[int, ...]) -> None:
+def shuffled_heat(blow: Blow) -> None:
     """The paper's own test: the frames of one heat, split at random."""
     example, rng = example_of(replace(blow, labels=blow.truth)), np.random.default_rng(0)
     assert example is not None
     lines = paper.with_lines(example, blow, most=len(blow.times))
+    channels = paper.channels_of(paper.search_channels([lines], rng))
     fitting = paper.Fitting(paper.in_bands([lines], channels), channels)
     errors = []
     for quantity in QUANTITIES:
@@ -243,7 +244,7 @@ def accuracy(seed: int, folder: Path) -> None:
             contest.step(step, last.time)
     for labels, contest in contests.items():
         contest.report(labels, scored)
-    shuffled_heat(next(simulate_blows(1, seed)), contests[_EVERY_FRAME].paper.details.channels)
+    shuffled_heat(next(simulate_blows(1, seed)))
 
     peak_kb, cpu_s = map(float, training.communicate()[0].split()[-2:])
     print(

@@ -241,10 +241,38 @@ def test_a_bad_phase_makes_the_bath_bad(blow, late):
     assert run["Temperature"].verdict.bad
 
 
-def test_a_blow_joined_midway_is_uncertain(blow, late):
-    run = Run().play(replace(blow, joined=True), late)
-    assert run["Flame.Carbon"].verdict.cause is Cause.JOINED_MIDWAY
-    assert not run["Carbon"].verdict.good
+def joined_at(blow, frame):
+    """As a gateway sees it that starts then: each signal's latest value at once, then the rest."""
+    start = blow.times[frame] - 0.5
+    latest = {r.signal: r._replace(time=start) for at, r in blow.readings if at <= start}
+    readings = [Known(start, r) for r in latest.values()] + [
+        k for k in blow.readings if k.at > start
+    ]
+    rows = {n: getattr(blow, n)[frame:] for n in ("times", "counts", "exposures_s", "saturated")}
+    return replace(blow, readings=readings, joined=True, **rows)
+
+
+def test_a_blow_joined_midway_is_uncertain_until_its_clock_and_its_flame_are_known(blow, late):
+    joined = joined_at(blow, 200)
+    run = Run().play(joined, blow.times[220])
+    assert run["Carbon"].verdict.cause is Cause.JOINED_MIDWAY
+    bath = run.play(joined, late)["Temperature"]
+    assert bath.verdict.good
+    assert bath.value == pytest.approx(truth(blow, "temperature_c", late), abs=15)
+    unclocked = Run().play(changed(joined, "blow_s", None), late)
+    assert unclocked["Carbon"].verdict.cause is Cause.JOINED_MIDWAY
+
+
+def test_a_probe_from_before_the_blow_was_joined_is_not_taken_for_a_fresh_one(blow):
+    joined = joined_at(blow, -30)
+    unprobed = changed(joined, "probe_temperature_c", None)
+    found = [Run().play(each, blow.times[-20])["Temperature"] for each in (joined, unprobed)]
+    assert found[0] == found[1]
+
+
+def test_early_in_the_blow_the_end_forecast_is_level_2s_however_doubtful(blow):
+    run = Run(level2=Level2(verdict=uncertain(Cause.DRIFT, ""))).play(blow, blow.times[100])
+    assert run["EndTemperature"] == run.engine.latest["level2"][END]
 
 
 def test_a_simulated_model_is_uncertain_outside_the_demo_and_leaves_level_2_alone(blow, late):

@@ -177,8 +177,11 @@ def test_the_papers_method_reports_each_step_and_can_be_served(command, folder):
     assert 1500 < np.nanmedian(late) < 1750
 
 
-def test_the_published_channels_can_stand_in_for_the_search_and_a_seed_repeats(command, folder):
-    paper = ["train", "flame", folder / "earlier", "--published-channels", "--seed", 3]
+def test_the_published_channels_can_stand_in_for_the_search_and_a_seed_repeats(
+    command, folder, blows
+):
+    write_recordings(folder / "few", blows[:10])
+    paper = ["train", "flame", folder / "few", "--published-channels", "--seed", 3]
     assert "--method paper" in command(*paper, "--out", folder / "a", status=2)
     for name in "ab":
         command(*paper, "--method", "paper", "--out", folder / name)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meltgate.api import GOOD, Cause, Probe, Stay, Verdict, uncertain
+from meltgate.api import GOOD, Cause, Probe, Quality, Stay, Verdict, bad, uncertain
 from meltgate_plugins.flame.beliefs import TEMPERATURE, Belief, Quantity, fuse
 from meltgate_plugins.flame.kinetics import Kinetics
 from meltgate_plugins.flame.process import PLAN, Process
@@ -15,6 +15,7 @@ _STANDING_K_PER_S, _STANDING_SD_K_PER_S = 1 / 60, 0.7 / 60
 _PROBE_CORRELATION = 0.2
 _FURTHEST_REACHES = 1.5
 _TOO_EARLY = uncertain(Cause.OUTSIDE_TRAINING, "the end of the blow is too far off to tell")
+_NO_OXYGEN = bad(Cause.MISSING_INPUT, "the oxygen blown is not known")
 _TEXTBOOK = uncertain(
     Cause.UNFITTED_MODEL, "too few heats in training had a sublance probe to fit the end of a blow"
 )
@@ -40,19 +41,21 @@ class Bath:
             return seen or probed
         return fuse(seen, probed, _PROBE_CORRELATION, "the probe and the model")
 
-    def at_end(self, quantity: Quantity, belief: Belief) -> Belief | None:
+    def at_end(self, quantity: Quantity, belief: Belief) -> Belief | Verdict:
         """When the planned oxygen has been blown, give or take what operators do about plans."""
         kinetics, point = self.kinetics, self.process.point(self.now)
         if self.process.since is None:
             return belief
         if math.isnan(progress := kinetics.progress(point)):
-            return None
+            return _NO_OXYGEN
         left, left_sd = kinetics.still_to_go(progress, self.process.good.get(PLAN))
+        if (trust := self.reach_verdict(left)) is _TOO_EARLY:
+            return trust._replace(quality=Quality.BAD)
         end = kinetics.carry(quantity, belief, left, self.process.pending_kg(self.now), left_sd)
         if quantity is TEMPERATURE:
             unknown_kg = kinetics.late_coolant_kg * min(left / kinetics.reach, 1)
             end = end._replace(sd=math.hypot(end.sd, kinetics.chill_k_per_kg * unknown_kg))
-        return end.capped(self.reach_verdict(left))
+        return end.capped(trust)
 
     def reach_verdict(self, progress: float) -> Verdict:
         """How far the kinetics can be trusted over so much progress."""
@@ -67,8 +70,9 @@ class Bath:
             for probe in probes
             if probe.quantity == quantity.name and probe.verdict.good
             if probe.value is not None and low < probe.value < high
+            if self.process.covers(probe.time)
         ]
-        if not taken or not self.process.trail:
+        if not taken:
             return None
         time, value = max(taken)
         settings = self.settings

@@ -44,7 +44,6 @@ _LIGHTING_S = 240.0
 _ALARM_AFTER_S = 15.0
 _NOT_BLOWN = bad(Cause.WRONG_PHASE, "the heat is not being blown")
 _NO_KINETICS = bad(Cause.NO_MODEL, "the paper's method neither forecasts nor advises")
-_NO_OXYGEN = bad(Cause.MISSING_INPUT, "the oxygen blown is not known")
 _NOT_MEASURED = bad(Cause.NO_FLAME, "known once a flame is fully lit, at a stated exposure")
 _ESTIMATES = TypeAdapter(dict[str, Estimate])
 
@@ -160,7 +159,7 @@ class Converter:
                     quantity, seen, [p for p in stay.probes if not self._is_final(p, watch)]
                 )
                 if isinstance(end, Belief):
-                    end = bath.at_end(quantity, end) or _NO_OXYGEN
+                    end = bath.at_end(quantity, end)
                 if isinstance(present, Belief):
                     aim = self._site.aim(stay, f"aim_{quantity.name}")
                     advice = oxygen_to(quantity, bath, present, aim, advice)

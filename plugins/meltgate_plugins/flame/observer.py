@@ -77,7 +77,7 @@ class Observer:
 
     def learn(self, stay: Stay, watch: Watch, probe: Probe, now: float) -> None:
         """From a probe, if what the networks would have said when it was taken is still known."""
-        if not (self._corrections and watch.process.trail):
+        if not (self._corrections and watch.process.covers(probe.time)):
             return
         quantity = next(q for q in QUANTITIES if q.name == probe.quantity)
         blown_s = watch.process.point_at(probe.time, now).blown_s

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from meltgate.api import PHASE, Phase, Reading, Stay
 
-OXYGEN, COOLANT, PLAN = "oxygen_nm3", "coolant_kg", "planned_oxygen_nm3"
+OXYGEN, COOLANT, PLAN, CLOCK = "oxygen_nm3", "coolant_kg", "planned_oxygen_nm3", "blow_s"
 GASES = ("offgas_co_pct", "offgas_co2_pct")
 _AS_READ = (
     OXYGEN, PLAN, *GASES, "hot_metal_kg", "hot_metal_temperature_c", "hot_metal_c_pct",
@@ -76,6 +76,15 @@ class Process:
             time = max(time, last)
             self.trail.append((time, self.blown_s(time), self.oxygen_nm3, self._melted_kg(time)))
 
+    def set_clock(self, blown_s: float, time: float) -> None:
+        """Take Level 2's word for how long this blow has run. What came before can't be placed."""
+        self.earlier_s, self.since = blown_s, time
+        self.trail = [(time, blown_s, self.oxygen_nm3, self._melted_kg(time))]
+
+    def covers(self, time: float) -> bool:
+        """Whether `point_at` knows this time."""
+        return bool(self.trail) and self.trail[0][0] < time
+
     def blown_s(self, time: float) -> float:
         return self.earlier_s + (0.0 if self.since is None else max(time - self.since, 0.0))
 
@@ -98,7 +107,7 @@ class Process:
     def features(self, stay: Stay, now: float) -> list[float]:
         """In the order of `FEATURES`, with NaN for each that is absent or not Good."""
         cooling_known = stay.verdict(COOLANT).good and (COOLANT in self.good or not stay.joined)
-        gas_known = self.blind_nm3 <= _MOST_BLIND_NM3 and OXYGEN in self.good and not stay.joined
+        gas_known = self.blind_nm3 <= _MOST_BLIND_NM3 and OXYGEN in self.good
         return [
             *(self.good.get(signal, math.nan) for signal in _AS_READ),
             self._melted_kg(now) if cooling_known else math.nan,

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meltgate.api import PHASE, Frame, Reading, Stay
+from meltgate.api import PHASE, Frame, Phase, Reading, Stay
 from meltgate_plugins.flame.bands import Array, Bands
 from meltgate_plugins.flame.eye import Eye, Sight
-from meltgate_plugins.flame.process import Process
+from meltgate_plugins.flame.process import CLOCK, OXYGEN, Process
 
 PATIENCE_S = 3.0
 _MOST_STOPS = 4
@@ -63,6 +63,10 @@ class Watch:
         if reading.signal == PHASE:
             self._phase_lost = reading.verdict.bad
             self.joined |= was_blind and self.blowing != was_blowing
+            self.joined &= not (reading.value == Phase.CHARGING and reading.verdict.good)
+        elif reading.signal == CLOCK and self.joined and self._clock_is_known():
+            self.process.set_clock(self.process.good[CLOCK], reading.time)
+            self.joined = False
         if was_blowing and not self.blowing:
             self.stops = [*self.stops, self._moment(stay, reading.time)][-_MOST_STOPS:]
 
@@ -78,7 +82,7 @@ class Watch:
     def sight(self, now: float) -> Sight:
         """Clear if a clear frame has come lately; else what is wrong."""
         blown_s, eye = self.process.blown_s(now), self.eye
-        if eye.read_s is not None and blown_s - eye.read_s <= self._patience_s:
+        if eye.read_s is not None and abs(blown_s - eye.read_s) <= self._patience_s:
             return Sight.CLEAR
         silent = eye.sight is Sight.CLEAR or blown_s - eye.looked_s > self._patience_s
         return Sight.MISSING if silent else eye.sight
@@ -108,6 +112,9 @@ class Watch:
             for time, process, flame in state["stops"]
         ]
         return watch
+
+    def _clock_is_known(self) -> bool:
+        return self.blowing and not self._phase_lost and {CLOCK, OXYGEN} <= self.process.good.keys()
 
     def _moment(self, stay: Stay, now: float) -> Moment:
         process = [self.process.blown_s(now), *self.process.features(stay, now)]

@@ -70,8 +70,8 @@ def train(
     examples: Sequence[Example], rng: np.random.Generator, published: bool = False
 ) -> tuple[Outcome, Steps]:
     most = 3 * len(examples) // 4
-    reduct = None if published else _reduce(examples[:most], rng)
-    channels = PUBLISHED if reduct is None else tuple(k + 1 for k in reduct.attributes or [0])
+    reduct = None if published else search_channels(examples[:most], rng)
+    channels = PUBLISHED if reduct is None else channels_of(reduct)
     examples = in_bands(examples, channels)
 
     grid = {q: Fitting(examples[:most], channels).search(q, rng) for q in QUANTITIES}
@@ -91,7 +91,7 @@ def within_3_sigma(columns: Array) -> NDArray[np.bool_]:
     return np.asarray(np.abs(columns - columns.mean(axis=0)) <= 3 * columns.std(axis=0, ddof=1))
 
 
-def _reduce(examples: Sequence[Example], rng: np.random.Generator) -> Reduct:
+def search_channels(examples: Sequence[Example], rng: np.random.Generator) -> Reduct:
     labels = np.array([np.concatenate([e.labels[q.name] for e in examples]) for q in QUANTITIES]).T
     lines = np.vstack([e.flame for e in examples])
     rows = np.flatnonzero(np.isfinite(lines[:, 0]) & np.isfinite(labels).any(axis=1))
@@ -102,6 +102,11 @@ def _reduce(examples: Sequence[Example], rng: np.random.Generator) -> Reduct:
         if (known := np.isfinite(values)).any():
             column[known] = discretise(values[known], _DECISION_LEVELS)
     return find_reduct(discretise(lines[rows], _LEVELS), classes @ [1, _DECISION_LEVELS + 1], rng)
+
+
+def channels_of(reduct: Reduct) -> tuple[int, ...]:
+    """Counted from 1. Labels that never vary need no channel, but a network needs one."""
+    return tuple(attribute + 1 for attribute in reduct.attributes or [0])
 
 
 class Fitting:

@@ -25,7 +25,7 @@ from meltgate_plugins.flame.training.layout import columns_of, extent_of
 
 _AXES, _HIDDEN, _MEMBERS = 32, 10, 3
 _DECAYS = (0.002, 0.015, 0.1)
-_ROWS = 8000
+_ROWS, _ROWS_A_HEAT = 8000, 120
 _LATE_ODDS = 6
 
 
@@ -59,7 +59,8 @@ def fit(
     """With each network's weight decay by its name. Most rows are drawn from the blows' ends."""
     late = np.concatenate([e.to_go_s <= 1.25 * LATE_S for e in examples])
     odds = np.where(late, _LATE_ODDS, 1)
-    chosen = rng.choice(len(odds), min(_ROWS, len(odds)), replace=False, p=odds / odds.sum())
+    count = min(_ROWS, _ROWS_A_HEAT * len(examples), len(odds))
+    chosen = rng.choice(len(odds), count, replace=False, p=odds / odds.sum())
     flame = np.vstack([e.flame for e in examples])
     axes = _principal_axes(flame, late)
     rows = np.hstack([flame @ axes.T, np.vstack([e.process for e in examples])])
