@@ -57,9 +57,9 @@ def _sorted_on_disk(
             cells = ((r.time, n, r.station, r.signal, r.value, r.heat) for n, r in enumerate(rows))
             count = db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", cells).rowcount
             found = db.execute(
-                "SELECT station, signal, value, time, heat FROM log ORDER BY time, serial"
+                "SELECT heat, station, signal, value, time FROM log ORDER BY time, serial"
             )
-            yield count, (Reading(*row[:4], heat=row[4]) for row in found)
+            yield count, (Reading(*row)._replace(heat=heat) for heat, *row in found)
     except sqlite3.OperationalError as error:
         raise UserError(f"the event log can't be written to {folder}: {error}") from error
 

@@ -1,8 +1,10 @@
 """All the stations and the plant's clock: scans in, events out."""
 
+import base64
 import functools
 import json
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -44,7 +46,7 @@ class _Saved:
     heard: dict[str, float]
     memory: Memory
     gone: list[str]
-    """The station's ended stays, each as JSON."""
+    """The station's ended stays, each packed as text."""
 
 
 class Shop:
@@ -84,7 +86,7 @@ class Shop:
 
     def save(self) -> Any:
         self._texts = {
-            stay: self._texts.get(stay) or _stay_text(stay)
+            stay: self._texts.get(stay) or _packed(stay)
             for station in self.stations.values()
             for stay in station.gone
         }
@@ -99,12 +101,18 @@ class Shop:
         }
         return {"now": self.now, "stations": _adapter().dump_python(saved, mode="json")}
 
+    def succeed(self, old: "Shop") -> None:
+        """Let `restore` take the ended stays from a shop that is going out of use, as they are."""
+        self._texts = dict(old._texts)
+
     def restore(self, state: Any) -> None:
         self.now = state["now"]
+        at_hand = {text: stay for stay, text in self._texts.items()}
         for name, saved in _adapter().validate_python(state["stations"]).items():
             if name in self.stations and self.stations[name].stage is saved.station.stage:
                 texts = {
-                    _stay_adapter().validate_python(json.loads(text)): text for text in saved.gone
+                    at_hand.pop(text) if text in at_hand else _unpacked(text): text
+                    for text in saved.gone
                 }
                 self._texts |= texts
                 self.stations[name], saved.station.gone = saved.station, list(texts)
@@ -166,9 +174,14 @@ def _screened(reading: Reading) -> Reading:
     return reading._replace(value=None, verdict=verdict)
 
 
-def _stay_text(stay: Stay) -> str:
+def _packed(stay: Stay) -> str:
     # pydantic's own JSON refuses text that did not come as UTF-8.
-    return json.dumps(_stay_adapter().dump_python(stay, mode="json"), separators=(",", ":"))
+    text = json.dumps(_stay_adapter().dump_python(stay, mode="json"))
+    return base64.b64encode(zlib.compress(text.encode(), 1)).decode()
+
+
+def _unpacked(text: str) -> Stay:
+    return _stay_adapter().validate_python(json.loads(zlib.decompress(base64.b64decode(text))))
 
 
 @functools.cache

@@ -178,7 +178,9 @@ class Orders:
             return lineup, done
 
         def swap(old: Engine) -> None:
-            lineup.take_over(json.loads(json.dumps(old.save())))
+            state = json.loads(json.dumps(old.save()))
+            lineup.engine.shop.succeed(old.shop)
+            lineup.take_over(state)
             gateway.lineup, gateway.pump.engine = lineup, lineup.engine
             gateway.pump.snapshot()
             gateway.pump.renew(time.monotonic())
