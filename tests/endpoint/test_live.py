@@ -140,11 +140,16 @@ def test_restart_in_mid_heat_changes_no_later_forecast(lf_model):
 
 @settings(max_examples=8)
 @given(place=st.integers(0, 7), first=st.sampled_from(["", 1620]), then=st.sampled_from(["", 1575]))
-def test_late_corrected_or_voided_result_counts_as_if_right_at_once(lf_model, place, first, then):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_late_corrected_or_voided_result_counts_as_if_right_at_once(
+    lf_model, restarted, place, first, then
+):
     floor = Floor(lf_model)
     floor.play(changed(LATER, place, **{T: first})[: place + 1])
     sampled = floor.now - 60
     floor.play(LATER[place + 1 : 9])
+    if restarted:
+        floor.restart(lf_model)
     voided = {"verdict": bad(Cause.BAD_INPUT, "voided")}
     floor.send(T, then or None, sampled, heat=LATER[place]["heat"], **({} if then else voided))
     expected = predict(lf_model, changed(LATER[:12], place, **{T: then}))

@@ -4,7 +4,7 @@ What is learnt is always the result of going through the heats in the order of t
 late, corrected or voided result only means going through the last few again.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from meltgate.api import Verdict
@@ -14,6 +14,7 @@ from meltgate_plugins.endpoint.heats import Heats
 from meltgate_plugins.endpoint.model import Model
 
 KEPT_HEATS = 50
+_SAVED_LESSONS = 4
 Memories = dict[str, Memory]
 
 
@@ -50,13 +51,17 @@ class Book:
     entries: list[Entry] = field(default_factory=list)
     shelved: bool = False
     """Another model has served since the last entry."""
+    learnt: dict[int, Memories] = field(default_factory=dict)
+    """What the first so many entries have taught. Any that is absent is worked out again."""
+
+    def abridged(self) -> "Book":
+        """To save: with just enough that a restart need not go through every heat again."""
+        return replace(self, learnt=dict(sorted(self.learnt.items())[-_SAVED_LESSONS:]))
 
 
 class Ledger:
     def __init__(self, model: Model, book: Book) -> None:
         self.model, self.book = model, book
-        self._after: list[Memories] = []
-        """What has been learnt after each of the first so many entries."""
 
     def find(self, key: str) -> Entry | None:
         return next((entry for entry in reversed(self.book.entries) if entry.key == key), None)
@@ -65,15 +70,17 @@ class Ledger:
         book = self.book
         if len(book.entries) >= KEPT_HEATS:
             book.settled = self._learnt_from(1)
-            del book.entries[0], self._after[0]
+            book.learnt = {count - 1: each for count, each in book.learnt.items() if count > 1}
+            del book.entries[0]
         book.entries.append(Entry(key, after_break=book.shelved))
         book.shelved = False
         return book.entries[-1]
 
     def record(self, entry: Entry, row: dict[str, float | str]) -> None:
         if row != entry.row:
-            entry.row = row
-            del self._after[self._place(entry) :]
+            entry.row, place = row, self._place(entry)
+            for count in range(place + 1, len(self.book.entries) + 1):
+                self.book.learnt.pop(count, None)
 
     def before(self, entry: Entry) -> Memories:
         """What the heats that arrived before this one have taught."""
@@ -102,7 +109,6 @@ class Ledger:
     def reset(self, open_keys: set[str]) -> None:
         """Forget all. The heats still at the station keep their frozen forecasts."""
         self.book = Book(entries=[e for e in self.book.entries if e.key in open_keys])
-        self._after.clear()
         for entry in self.book.entries:
             entry.forgotten = entry.frozen is not None
 
@@ -112,13 +118,14 @@ class Ledger:
 
     def _learnt_from(self, count: int) -> Memories:
         """From the first `count` entries."""
-        forecasters = self.model.forecasters
-        for entry in self.book.entries[len(self._after) : count]:
+        forecasters, learnt = self.model.forecasters, self.book.learnt
+        known = next((n for n in range(count, 0, -1) if n in learnt), 0)
+        for taken, entry in enumerate(self.book.entries[known:count], known + 1):
             memories = self.before(entry)
             if not entry.forgotten:
                 heat = Heats.of_one(self.model.as_meant(entry.row, final=True), self.model.inputs)
                 memories = {t: f.run(heat, memories[t])[1] for t, f in forecasters.items()}
-            self._after.append(memories)
+            learnt[taken] = memories
         if count:
-            return self._after[count - 1]
+            return learnt[count]
         return {target: self.book.settled.get(target, BLANK) for target in forecasters}

@@ -70,7 +70,7 @@ class EndpointPredictor(Predictor):
     def save(self) -> Any:
         books = {station: dict(shelved) for station, shelved in self._shelf.items()}
         for station, desk in self._desks.items():
-            books.setdefault(station, {})[desk.ledger.model.id] = desk.ledger.book
+            books.setdefault(station, {})[desk.ledger.model.id] = desk.ledger.book.abridged()
         return _BOOKS.dump_python(books, mode="json")
 
     def restore(self, state: Any) -> None:
