@@ -19,6 +19,7 @@ from meltgate.certificates import application_uri
 from meltgate.opcua import limits
 from meltgate.opcua.access import Door
 from meltgate.opcua.settings import OpcUaSettings
+from meltgate.opcua.stack.attributes import Nodes
 from meltgate.opcua.stack.channel import Listener
 from meltgate.opcua.stack.session import Session
 from meltgate.opcua.stack.turns import Turns
@@ -39,6 +40,7 @@ class _Core(InternalServer):
     def __init__(self, settings: OpcUaSettings, door: Door) -> None:
         super().__init__()
         self.settings, self.door = settings, door
+        self.node_mgt_service = Nodes(self.aspace)
         # Its default lets `admin` in with any password. Sessions ask the door instead.
         self.user_manager = None
         self.answers: dict[ua.NodeId, Answer] = {}
