@@ -76,6 +76,11 @@ class Plant:
         self._scanned += 1
         return readings
 
+    def pace(self, step_s: float) -> None:
+        """Carry on from the latest scan with a shorter step."""
+        self._began, self._scanned = self._timeline.now, min(self._scanned, 1)
+        self.step_s = min(step_s, self.step_s)
+
     def scans(self) -> Iterator[list[Reading]]:
         """Scans until the last heat has been cast."""
         while not self._timeline.over:
