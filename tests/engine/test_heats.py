@@ -236,3 +236,75 @@ def test_a_late_result_reaches_the_snapshot_of_a_stay_that_was_saved_before(heat
         furnace.result(15, heat, "end_temperature_c", value)
         furnace.restart()
         assert furnace.probes(heat) == [value]
+
+
+def test_an_id_that_blanks_for_a_moment_does_not_restart_the_counters():
+    furnace = Furnace()
+    furnace.scan(5, meter_kwh=90_000)
+    furnace.scan(10, heat="A")
+    furnace.scan(500, meter_kwh=94_000)
+    furnace.scan(600, heat="")
+    furnace.scan(601, heat="A")
+    furnace.scan(700, meter_kwh=94_100)
+    assert furnace.of("A").joined and not furnace.of("A").verdict("meter_kwh").good
+
+
+def test_a_counter_that_reads_zero_for_a_moment_is_not_counted_from_there():
+    furnace = Furnace()
+    furnace.scan(5, meter_kwh=90_000)
+    furnace.scan(9, meter_kwh=0)
+    furnace.scan(10, heat="A")
+    furnace.scan(20, meter_kwh=90_100)
+    assert "meter_kwh" not in summarise(furnace.of("A"))
+
+
+@pytest.mark.parametrize("lag_s", [0.2, 1, 60])
+def test_a_total_that_rises_again_before_its_late_reset_is_not_the_new_heats(lag_s):
+    furnace = Furnace()
+    furnace.scan(10, heat="A", energy_kwh=8000)
+    furnace.scan(600, heat="B")
+    furnace.scan(600 + lag_s, energy_kwh=8010)
+    assert summarise(furnace.of("B")) == {}
+    furnace.scan(700, energy_kwh=0)
+    furnace.scan(800, energy_kwh=300)
+    assert summarise(furnace.of("B")) == {"energy_kwh": 300}
+
+
+def test_an_addition_made_while_the_id_flickered_leaves_the_total_in_doubt():
+    furnace = Furnace()
+    furnace.scan(10, heat="A", lime_kg=100)
+    furnace.scan(600, heat="B")
+    furnace.scan(601, lime_kg=900)
+    furnace.scan(602, heat="A")
+    assert "lime_kg" not in summarise(furnace.of("A"))
+    furnace.scan(700, lime_kg=950)
+    assert summarise(furnace.of("A"))["lime_kg"] == 950
+
+
+def test_nothing_is_credited_to_the_last_heat_while_the_id_is_bad():
+    furnace = Furnace()
+    furnace.scan(10, heat="A", steel_t=110, grade="S235")
+    furnace.scan(500, heat=None)
+    furnace.scan(700, steel_t=120, grade="S355", end_temperature_c=1600)
+    furnace.scan(800, heat="B")
+    assert summarise(furnace.of("A")) == {"energy_kwh": 0, "steel_t": 110}
+    assert furnace.of("B").text("grade") == "S355" and furnace.of("B").verdict("grade").good
+
+
+@pytest.mark.parametrize("lag_s", [0, 1, 5])
+@pytest.mark.parametrize("phase", ["stopped", "idle", "charging"])
+def test_a_phase_that_lags_the_id_does_not_finish_or_end_the_new_heat(phase, lag_s):
+    furnace = Furnace(stage="bof")
+    furnace.scan(10, heat="A", phase="blowing")
+    furnace.scan(900, heat="B")
+    furnace.scan(900 + lag_s, phase=phase)
+    stay = furnace.station.stay
+    assert (stay.heat, stay.phase, stay.blows) == ("B", Phase.CHARGING, 0)
+
+
+def test_a_level_that_keeps_changing_does_not_keep_a_stay_open():
+    furnace = Furnace(timeout_min=60)
+    furnace.scan(10, heat="A")
+    for minute in range(1, 90):
+        furnace.scan(60 * minute, offgas_co_pct=minute)
+    assert furnace.station.stay is None

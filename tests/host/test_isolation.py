@@ -29,10 +29,14 @@ async def test_a_predictor_that_hung_is_still_shown_every_probe_once(scripted):
         await gateway.shows("Gateway.Healthy", True)
 
 
-async def test_a_predictor_that_stays_stuck_ends_the_process(scripted):
+async def test_a_predictor_that_stays_stuck_ends_the_process_and_is_then_doubted(scripted):
     async with scripted(deadline_s=0.5, stuck_s=2) as gateway:
         gateway.send(First_on="hang")
         assert await until(gateway.process.poll) == 1
+        gateway.send(First_on="no")
+        await gateway.start()
+        await gateway.shows("LF1.First.Reason", "the predictor first failed during this heat")
+        assert await gateway.quality("LF1.Second") == "good"
     assert "the predictor first is stuck" in gateway.log
 
 

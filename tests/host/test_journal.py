@@ -62,3 +62,17 @@ def test_readings_come_back_exactly_as_they_were_given(tmp_path):
             journal.add_scan(scan)
     with JournalReader(tmp_path) as reader:
         assert list(reader.scans()) == scans
+
+
+def test_one_old_stamp_or_unstorable_reading_costs_no_other_reading(tmp_path):
+    now = time.time()
+    stamps = [now - 100, now - 50, now - 200 * DAY_S, now]
+    with closing(Journal(tmp_path, keep_days=90, max_mb=100)) as journal:
+        for stamp in [*stamps, float("nan")]:
+            journal.add_scan([Reading("LF1", "grade", "S235", stamp)])
+        journal.add_snapshot({})
+        journal.flush()
+        journal.trim()
+        assert not journal.fault
+    with JournalReader(tmp_path) as reader:
+        assert [scan[0].time for scan in reader.scans()] == stamps

@@ -41,9 +41,9 @@ class StationSettings(Section):
     scan_s: float = Field(0.5, ge=0, le=60)
     """Tags stamped this close to a new heat id may be of the same PLC scan."""
     timeout_min: float = Field(240, gt=0)
-    """A stay ends after this long with no reading."""
+    """A stay ends after this long with no new total, event or phase."""
     displaced_min: float = Field(60, gt=0)
-    """A stay ends after this long with no reading once another heat is present."""
+    """Likewise, once another heat is present."""
 
 
 @dataclass(frozen=True)

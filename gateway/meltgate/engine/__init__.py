@@ -1,7 +1,7 @@
 """The one path from readings to estimates: live, in recovery, in replay and in training."""
 
 from meltgate.engine._engine import Engine
-from meltgate.engine._shop import Shop
+from meltgate.engine._shop import REWIND_S, Shop
 from meltgate.engine._summary import summarise
 
-__all__ = ["Engine", "Shop", "summarise"]
+__all__ = ["REWIND_S", "Engine", "Shop", "summarise"]

@@ -1,8 +1,5 @@
 """Crediting each reading at one station to the right heat, or to none."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
 from meltgate.api import (
     HEAT,
     PHASE,
@@ -13,37 +10,17 @@ from meltgate.api import (
     Phase,
     Reading,
     Stay,
-    Verdict,
     as_text,
     bad,
-    uncertain,
-    worst,
 )
+from meltgate.engine import _totals
+from meltgate.engine._memory import Memory, Recent
 from meltgate.engine._stays import Stays
 
+LAG_S = 10.0
+"""An id that is back this soon only flickered, and a phase this late is still the last heat's."""
+_UNPLACED = bad(Cause.STALE_INPUT, "the heat id is not known")
 _TAKEN_BACK = bad(Cause.BAD_INPUT, "it belongs to the next heat")
-
-
-class Recent(NamedTuple):
-    """A reading that a new heat id from the same PLC scan may yet claim, and what it replaced."""
-
-    reading: Reading
-    tag: Reading | None
-    held: Reading | None
-
-
-@dataclass(slots=True)
-class Memory:
-    """What the follower knows beyond the station's public state."""
-
-    since: float = 0.0
-    """When the heat id last changed."""
-    previous: str = ""
-    recent: dict[str, Recent] = field(default_factory=dict)
-    counted_from: dict[str, float] = field(default_factory=dict)
-    """For each counter, the value at which the present stay's total is zero."""
-    spoilt: dict[str, Verdict] = field(default_factory=dict)
-    """Totals that can't be trusted again during the present stay."""
 
 
 class Follower:
@@ -57,7 +34,14 @@ class Follower:
         elif reading.heat is not None:
             self._take_named(reading, reading.heat)
         elif reading.value is None:
+            self.memory.unplaced.pop(reading.signal, None)
             self._take_verdict(reading)
+        elif HEAT in self.station.tags and self.station.verdict.bad:
+            self.memory.unplaced[reading.signal] = reading
+            self._take_verdict(reading._replace(value=None, verdict=_UNPLACED))
+        elif reading.kind is Kind.COUNTER and reading.value == 0 and self._has_counted(reading):
+            why = f"{reading.station} {reading.signal} has dropped to 0"
+            self._take_verdict(reading._replace(value=None, verdict=bad(Cause.BAD_INPUT, why)))
         else:
             self._take_value(reading)
 
@@ -72,40 +56,53 @@ class Follower:
         if blind:
             for stay in station.stays.values():
                 stay.gap_ended = now
-        if tag is not None and tag.value == heat:
-            return
-        leaving = station.stay
-        claimed = self._take_back(leaving, reading.time)
-        self.memory = Memory(reading.time, station.present)
+        unplaced, self.memory.unplaced = self.memory.unplaced, {}
+        if tag is None or tag.value != heat:
+            self._change_heat(heat, reading, blind)
+        for waiting in unplaced.values():
+            self._take_value(waiting)
+
+    def _change_heat(self, heat: str, reading: Reading, blind: bool) -> None:
+        station, leaving, time = self.station, self.station.stay, reading.time
+        soon_back = heat == self.memory.previous and time < self.memory.since + LAG_S
+        flickered = soon_back and reading.heat is None and self._scan_s > 0
+        claimed = self._take_back(leaving, time)
+        self.memory = Memory(time, station.present)
         station.present = heat
         if heat:
-            self._welcome(heat, reading.time, blind)
+            self._welcome(heat, time, blind, flickered)
         elif leaving is not None:
-            self.stays.end(leaving, reading.time)
+            self.stays.end(leaving, time)
         for again in claimed:
             self._take_value(again)
 
-    def _welcome(self, heat: str, time: float, joined: bool) -> None:
+    def _welcome(self, heat: str, time: float, joined: bool, flickered: bool = False) -> None:
         """Open the heat's stay, or go back to it, with what carries over from the last heat."""
         stay = self.station.stays.get(heat)
         fresh = stay is None
-        stay = stay or self.stays.open(heat, time, joined)
+        if stay is None:
+            stay = self.stays.open(heat, time, joined or flickered)
+        elif flickered:
+            stay.gap_ended = time
+        self.memory.own_phase = stay.joined or not fresh
         for signal, tag in self.station.tags.items():
             if signal == HEAT or tag.kind is Kind.EVENT:
                 continue
+            tag = tag._replace(time=time)
             if signal == PHASE:
                 # The end of the last heat's work says nothing of this one's.
                 if tag.value in (*WORKING, Phase.CHARGING, Phase.WAITING):
-                    self.stays.enter(stay, Phase(str(tag.value)), tag._replace(time=time))
+                    self.stays.enter(stay, Phase(str(tag.value)), tag)
             elif tag.kind is Kind.LEVEL:
-                self.stays.set(stay, tag._replace(time=time))
-            elif tag.verdict.bad:
-                self.stays.set(stay, tag._replace(value=stay.number(signal), time=time))
-            elif tag.kind is Kind.COUNTER and isinstance(tag.value, float):
-                self.memory.counted_from[signal] = tag.value - (stay.number(signal) or 0.0)
-                self._count(stay, tag._replace(time=time), tag)
-            elif fresh and tag.value == 0:
-                self.stays.set(stay, tag._replace(time=time))
+                self.stays.set(stay, tag)
+            elif tag.kind is Kind.COUNTER and fresh and stay.joined and not tag.verdict.bad:
+                self.stays.set(stay, _totals.counted(self.memory, stay, tag, tag))
+            elif total := _totals.on_arrival(self.memory, stay, tag, fresh=fresh):
+                self.stays.set(stay, total._replace(time=time))
+
+    def _has_counted(self, reading: Reading) -> bool:
+        tag = self.station.tags.get(reading.signal)
+        return tag is not None and bool(tag.value)
 
     def _take_back(self, leaving: Stay | None, time: float) -> list[Reading]:
         """Undo the readings that came just ahead of the new id, and return them."""
@@ -142,7 +139,7 @@ class Follower:
         if reading.signal in PROBES:
             return False
         if reading.kind is Kind.TOTAL and old is not None and not old.finished:
-            return tag is None or _fell(tag, reading)
+            return tag is None or _totals.fell(tag, reading)
         return True
 
     def _take_named(self, reading: Reading, heat: str) -> None:
@@ -198,9 +195,9 @@ class Follower:
                 self.stays.set(stay, reading)
         elif kind is Kind.COUNTER:
             if stay is not None:
-                self._count(stay, reading, tag)
+                self.stays.set(stay, _totals.counted(self.memory, stay, reading, tag))
         elif owner := self._owner(reading, tag, resent):
-            self._credit(owner, reading)
+            self._credit(owner, reading, tag, resent)
         elif stay is not None and resent:
             self._confirm(stay, reading)
 
@@ -213,7 +210,7 @@ class Follower:
         if signal == PHASE and held is None and stay.joined:
             self._change_phase(reading, resent=True)
         elif held is not None and held.value is not None:
-            verdict = worst(reading.verdict, self.memory.spoilt.get(signal, reading.verdict))
+            verdict = _totals.confirmed(self.memory, held, reading)
             self.stays.set(stay, held._replace(verdict=verdict))
         elif reading.kind is Kind.TOTAL and reading.value == 0:
             self.stays.set(stay, reading)
@@ -236,54 +233,44 @@ class Follower:
             return stay
         return None if resent else old
 
-    def _credit(self, stay: Stay, reading: Reading) -> None:
-        signal = reading.signal
-        if signal in PROBES:
+    def _credit(self, stay: Stay, reading: Reading, tag: Reading | None, resent: bool) -> None:
+        if reading.signal in PROBES:
             self.stays.probe(stay, reading)
             return
-        held = stay.values.get(signal)
-        if reading.kind is Kind.TOTAL and held is not None and stay is self.station.stay:
-            settled = reading.time > self.memory.since + self._scan_s
-            if settled and _fell(held, reading, to_share=0.5):
-                self._spoil(signal, Cause.BAD_INPUT, "was reset during the heat")
-            if signal in self.memory.spoilt:
-                reading = held._replace(verdict=self.memory.spoilt[signal])
+        if reading.kind is Kind.TOTAL and stay is self.station.stay:
+            loaded, scan_s = self._loaded(reading, resent), self._scan_s
+            reading = _totals.totalled(
+                self.memory, stay, reading, tag, scan_s=scan_s, loaded=loaded
+            )
         self.stays.set(stay, reading)
 
-    def _count(self, stay: Stay, reading: Reading, tag: Reading | None) -> None:
-        signal, zeros = reading.signal, self.memory.counted_from
-        assert isinstance(reading.value, float)
-        if signal not in zeros:
-            self._spoil(signal, Cause.JOINED_MIDWAY, "was not known when the heat began")
-            zeros[signal] = reading.value - (stay.number(signal) or 0.0)
-        elif tag is not None and _fell(tag, reading):
-            self._spoil(signal, Cause.BAD_INPUT, "ran backwards during the heat")
-            zeros[signal] = reading.value - (stay.number(signal) or 0.0)
-        verdict = worst(reading.verdict, self.memory.spoilt.get(signal, reading.verdict))
-        total = reading.value - zeros[signal]
-        self.stays.set(stay, reading._replace(value=total, kind=Kind.TOTAL, verdict=verdict))
-
-    def _spoil(self, signal: str, cause: Cause, why: str) -> None:
-        self.memory.spoilt[signal] = uncertain(cause, f"{self.station.name} {signal} {why}")
+    def _loaded(self, total: Reading, resent: bool) -> bool:
+        """Whether a total that has not fallen was written for the new heat all the same."""
+        after_s = total.time - self.memory.since
+        if resent:
+            return after_s > self._scan_s  # Its reset went unseen, but it has counted since.
+        old = self.station.stays.get(self.memory.previous)
+        return after_s <= (self._scan_s if old is None or old.finished else 0)
 
     def _change_phase(self, reading: Reading, resent: bool) -> None:
-        station, phase = self.station, Phase(str(reading.value))
-        stay = station.stay
+        station, memory, phase = self.station, self.memory, Phase(str(reading.value))
+        stay, after_s = station.stay, reading.time - memory.since
+        lagging = not resent and not memory.own_phase and after_s <= LAG_S
+        if stay is not None and lagging and stay.blows and phase not in WORKING:
+            # The work that it inherited was the last heat's.
+            stay.blows = 0
+            self.stays.enter(stay, Phase.STOPPED, reading)
         if phase in (Phase.IDLE, Phase.ABORTED):
-            # Going idle in the scan that brings a new id ends the old stay, not the new one.
-            new = not resent and reading.time <= self.memory.since + self._scan_s
+            # Going idle as a new id comes ends the old stay, not the new one.
+            new = lagging or (not resent and after_s <= self._scan_s)
             for other in list(station.stays.values()):
                 if not (new and other is stay):
-                    aborted = other.heat == (self.memory.previous if new else station.present)
+                    aborted = other.heat == (memory.previous if new else station.present)
                     self.stays.end(other, reading.time, phase if aborted else Phase.IDLE)
         elif stay is not None:
+            memory.own_phase = True
             self.stays.enter(stay, phase, reading)
         elif station.present and phase in WORKING:
             # The heat is back under an id that never changed, so we can't tell what it brought.
             self.memory = Memory(reading.time, station.present)
             self._welcome(station.present, reading.time, joined=True)
-
-
-def _fell(old: Reading, new: Reading, to_share: float = 1.0) -> bool:
-    was, now = old.value, new.value
-    return isinstance(was, float) and isinstance(now, float) and was > 0 and now < to_share * was

@@ -32,7 +32,8 @@ from meltgate.api import (
     Stay,
     bad,
 )
-from meltgate.engine._follower import Follower, Memory
+from meltgate.engine._follower import Follower
+from meltgate.engine._memory import Memory
 from meltgate.engine._stays import Stays
 
 REWIND_S = 600.0

@@ -10,6 +10,7 @@ from meltgate.api import (
     Changed,
     Departed,
     Event,
+    Kind,
     Phase,
     Probe,
     Probed,
@@ -120,6 +121,9 @@ class Stays:
         return Phase.CHARGING if self.station.stage is Stage.BOF else Phase.WAITING
 
     def _hear(self, stay: Stay, reading: Reading) -> None:
+        # A level such as a gas analysis goes on changing long after the heat has gone.
+        if reading.kind is Kind.LEVEL and reading.signal != PHASE:
+            return
         if stay.ended is None and reading.time > self.heard[stay.heat]:
             self.heard[stay.heat] = reading.time
 

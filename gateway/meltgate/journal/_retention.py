@@ -9,19 +9,24 @@ _READINGS_A_BITE = 20_000
 
 def trim(db: sqlite3.Connection, keep_s: float, max_bytes: float) -> bool:
     """Delete one bite of what is too old or too much; return whether there may be more."""
-    (newest,) = db.execute("SELECT time FROM readings ORDER BY id DESC LIMIT 1").fetchone() or (0,)
+    # A late result or a constant tag has an old stamp, so one row alone never tells the time.
+    latest = "SELECT time FROM readings ORDER BY id DESC LIMIT 5000"
+    (newest,) = db.execute(f"SELECT ifnull(max(time), 0) FROM ({latest})").fetchone()
     # In playback plant time is not the computer's, and either may be wrong: trust the earlier.
     cutoff = min(newest, time.time()) - keep_s
     (needed_after,) = db.execute("SELECT after_reading FROM snapshot").fetchone() or (0,)
     bite = f"SELECT id, time FROM readings WHERE id < ? ORDER BY id LIMIT {_READINGS_A_BITE}"
-    full = _used_bytes(db) > max_bytes
-    last, reached = db.execute(
-        f"SELECT max(id), time FROM ({bite}) WHERE ? OR time < ?", (needed_after, full, cutoff)
+    last, reached, first_kept = db.execute(
+        f"SELECT max(id), max(time), min(id) FILTER (WHERE time >= ?) FROM ({bite})",
+        (cutoff, needed_after),
     ).fetchone()
-    if last is not None:
+    full = _used_bytes(db) > max_bytes
+    if full:
+        cutoff = _first_tenth_of_estimates(db) if last is None else min(reached, newest)
+    elif first_kept is not None:
+        last = first_kept - 1
+    elif last is not None:
         cutoff = reached
-    elif full:
-        cutoff = _first_tenth_of_estimates(db)
     with db:
         deleted = db.execute("DELETE FROM readings WHERE id <= ?", (last or 0,)).rowcount
         deleted += db.execute(

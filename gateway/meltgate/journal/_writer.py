@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from meltgate.api import Departed, Estimate, Event, Probed, Reading, Stay
+from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay
 from meltgate.engine import summarise
 from meltgate.journal._retention import trim
 from meltgate.journal._schema import FILE, connect, verdict_text
@@ -102,7 +102,7 @@ class Journal:
     def add_heats(self, events: Iterable[Event]) -> None:
         """Summarise each stay that has ended, or that has had a result since."""
         for stay in {event.stay for event in events if isinstance(event, Departed | Probed)}:
-            if stay.ended is not None:
+            if stay.ended is not None and stay.phase is not Phase.ABORTED:
                 self._add_heat(stay)
 
     def _add_heat(self, stay: Stay) -> None:
@@ -179,7 +179,15 @@ class Journal:
     def _commit(self, db: sqlite3.Connection) -> bool:
         with db:
             for entry in self._waiting:
-                entry.write(db)
+                try:
+                    entry.write(db)
+                except (
+                    sqlite3.IntegrityError,
+                    sqlite3.ProgrammingError,
+                    ValueError,
+                    OverflowError,
+                ):
+                    _log.exception("a plugin gave something that the journal cannot hold")
         if self._failure and self._waiting:
             _log.info("the journal is being written again")
             self._failure = ""

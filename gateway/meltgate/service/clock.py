@@ -2,6 +2,8 @@
 
 import time
 
+from meltgate.engine import REWIND_S
+
 _SLEW = 0.01
 """The share by which plant time may run fast or slow to meet a computer clock that has stepped."""
 
@@ -12,6 +14,12 @@ class PlantClock:
         self.source_time = 0.0
         """The engine's time, which only sources move while we follow them."""
         self._anchor = time.monotonic(), time.time()
+
+    def resume(self, plant_time: float) -> None:
+        """Carry on from a recovered engine's time, which a clock set back may not have reached."""
+        self.source_time = plant_time
+        if 0 < plant_time - time.time() <= REWIND_S:
+            self._anchor = time.monotonic(), plant_time
 
     def now(self) -> float:
         if self.follows_source:

@@ -176,11 +176,11 @@ class Gateway:
                 for scan in reader.scans(position):
                     engine.step(scan)
                     self.journal.add_heats(engine.last_step.events)
-        except sqlite3.OperationalError as error:
-            _log.error("the journal cannot be read, so the gateway starts afresh: %s", error)
-        except (sqlite3.DatabaseError, zlib.error, ValueError, KeyError) as error:
+        except (sqlite3.OperationalError, ValueError, KeyError) as error:
+            _log.error("the heats under way cannot be recovered from the journal: %r", error)
+        except (sqlite3.DatabaseError, zlib.error) as error:
             self.journal.set_aside(error)
-        self.clock.source_time = engine.shop.now
+        self.clock.resume(engine.shop.now)
         self.journal.wants_snapshot = True
 
     def _distrust_recovered(self) -> None:

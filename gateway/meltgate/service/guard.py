@@ -61,10 +61,13 @@ class Guard(Predictor):
         self._backlog: list[Event] = []
         self._behind = False
         self._state: Any = None
+        self._unsaved: set[str] = set()
+        """The heats of which the last saved state lacks something."""
         self._doubted: deque[str] = deque(maxlen=256)
 
     def update(self, step: Step) -> Iterable[Estimate]:
         self.seen = step.events
+        self._unsaved |= _heats(step.events)
         if self._given_up or time.monotonic() < self._rest_until:
             self.miss(step.events)
             return self._all(step, "is too slow")
@@ -77,8 +80,7 @@ class Guard(Predictor):
             if not self.fault:
                 _log.exception("the predictor %s failed", self.name)
             # It may have missed these events, so it is not trusted with their heats again.
-            heats = {e.stay.heat for e in step.events if not isinstance(e, Reset | Framed)}
-            self._doubted.extend(heats.difference(self._doubted))
+            self._doubted.extend(_heats(step.events).difference(self._doubted))
             self._behind = True
             return self._all(step, f"failed ({type(error).__name__})")
         if self.fault:
@@ -92,6 +94,7 @@ class Guard(Predictor):
 
     def miss(self, events: Sequence[Event]) -> None:
         """Keep events for when the predictor can take them. Only frames may be dropped."""
+        self._unsaved |= _heats(events)
         self._backlog += (event for event in events if not isinstance(event, Framed))
         self._behind = True
 
@@ -106,13 +109,14 @@ class Guard(Predictor):
         return True
 
     def save(self) -> Any:
-        """The last state that could be had, if the predictor can't give one now."""
+        """The last state that could be had, and the heats for which that is not to be trusted."""
         if not self._given_up:
             try:
                 self._state = self._watched(self.inner.save)
+                self._unsaved = _heats(self._backlog)
             except Exception:
                 _log.exception("the predictor %s could not save its state", self.name)
-        return {"state": self._state, "doubted": list(self._doubted)}
+        return {"state": self._state, "doubted": [*self._doubted, *self._unsaved]}
 
     def restore(self, state: Any) -> None:
         self._doubted.extend(state["doubted"])
@@ -168,6 +172,10 @@ class Guard(Predictor):
         self.fault = f"the predictor {self.name} {what}"
         verdict = bad(Cause.PLUGIN_FAULT, self.fault)
         return [Estimate.none(tag, step.now, verdict) for tag in self._types]
+
+
+def _heats(events: Iterable[Event]) -> set[str]:
+    return {event.stay.heat for event in events if not isinstance(event, Reset | Framed)}
 
 
 def _capped(estimate: Estimate, verdict: Verdict) -> Estimate:

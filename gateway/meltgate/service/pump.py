@@ -10,9 +10,12 @@ from typing import Any, TypeVar
 
 from meltgate.api import (
     CLOCK,
+    HEAT,
+    PHASE,
     Estimate,
     Event,
     Frame,
+    Kind,
     Reading,
     Scan,
     Step,
@@ -150,6 +153,17 @@ class Pump:
 
     def snapshot(self) -> None:
         self._snapshot_at = time.monotonic(), self.readings
+        # To the engine these are no news; but an export that starts here must learn the grade.
+        tags = (tag for s in self.engine.shop.stations.values() for tag in s.tags.values())
+        if levels := [
+            t
+            for t in tags
+            if t.kind is Kind.LEVEL
+            and t.verdict.good
+            and t.heat is None
+            and t.signal not in (HEAT, PHASE)
+        ]:
+            self._journal.add_scan(levels)
         self._journal.add_snapshot(self.engine.save())
 
     def _put_frame(self, frame: Frame, now: float) -> None:

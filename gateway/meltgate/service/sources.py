@@ -15,6 +15,7 @@ RETRY_S = (0.2, 0.5)
 MAX_WAITING_SCANS = 32
 MAX_READINGS_PER_S = 50_000
 """A source that goes past either limit is made to wait."""
+_LAST_TIME = 1e11
 _log = logging.getLogger(__name__)
 
 
@@ -81,6 +82,8 @@ class Link:
                     scan = await anext(scans, None)
                 if scan is None:
                     return
+                if not all(0 <= item.time < _LAST_TIME for item in scan):
+                    raise ValueError("it gave a reading with an impossible time")
                 await room.acquire()
                 with self._lock:
                     self._pump.put(self._heard_scan(scan), make_room)

@@ -1,0 +1,78 @@
+"""What a total's or a counter's tag says of the present stay, and how far that can be trusted."""
+
+from meltgate.api import GOOD, Cause, Kind, Reading, Stay, Verdict, uncertain, worst
+from meltgate.engine._memory import Memory
+
+
+def fell(old: Reading, new: Reading, to_share: float = 1.0) -> bool:
+    was, now = old.value, new.value
+    return isinstance(was, float) and isinstance(now, float) and was > 0 and now < to_share * was
+
+
+def on_arrival(memory: Memory, stay: Stay, tag: Reading, *, fresh: bool) -> Reading | None:
+    """The stay's total as its heat's id appears, or None if the tag holds nothing for it."""
+    signal, held = tag.signal, stay.values.get(tag.signal)
+    if fresh and tag.value and tag.kind is Kind.TOTAL:
+        memory.left_over.append(signal)
+    if tag.verdict.bad:
+        return tag._replace(value=stay.number(signal))
+    if tag.kind is Kind.COUNTER:
+        memory.counted_from[signal] = float(tag.value or 0) - (stay.number(signal) or 0.0)
+        return counted(memory, stay, tag, tag)
+    if fresh:
+        return tag if tag.value == 0 else None
+    if tag.value == (stay.number(signal) or 0):
+        return None
+    return (held or tag)._replace(verdict=astray(tag))
+
+
+def totalled(
+    memory: Memory,
+    stay: Stay,
+    reading: Reading,
+    tag: Reading | None,
+    *,
+    scan_s: float,
+    loaded: bool,
+) -> Reading:
+    """`loaded` is true if the reading is known to have been written for this heat."""
+    signal, held = reading.signal, stay.values.get(reading.signal)
+    if signal in memory.left_over:
+        if tag is not None and not fell(tag, reading) and not loaded:
+            why = "has not been reset since the last heat; if it never is, make it an event"
+            return reading._replace(verdict=_doubt(reading, Cause.BAD_INPUT, why))
+        memory.left_over.remove(signal)
+    elif held and reading.time > memory.since + scan_s and fell(held, reading, to_share=0.5):
+        memory.spoilt[signal] = _doubt(reading, Cause.BAD_INPUT, "was reset during the heat")
+    if held and signal in memory.spoilt:
+        return held._replace(verdict=memory.spoilt[signal])
+    return reading
+
+
+def counted(memory: Memory, stay: Stay, reading: Reading, tag: Reading | None) -> Reading:
+    signal, zeros, count = reading.signal, memory.counted_from, float(reading.value or 0)
+    doubt = None
+    if signal not in zeros:
+        doubt = _doubt(reading, Cause.JOINED_MIDWAY, "was not known when the heat began")
+    elif tag is not None and fell(tag, reading):
+        doubt = _doubt(reading, Cause.BAD_INPUT, "ran backwards during the heat")
+    if doubt:
+        memory.spoilt[signal], zeros[signal] = doubt, count - (stay.number(signal) or 0.0)
+    verdict = worst(reading.verdict, memory.spoilt.get(signal, GOOD))
+    return reading._replace(value=count - zeros[signal], kind=Kind.TOTAL, verdict=verdict)
+
+
+def confirmed(memory: Memory, held: Reading, again: Reading) -> Verdict:
+    """The verdict on a value that we hold, now that its tag has been sent again."""
+    if again.signal in memory.spoilt:
+        return memory.spoilt[again.signal]
+    doubted = held.value != again.value or again.signal in memory.left_over
+    return astray(again) if again.kind is Kind.TOTAL and doubted else again.verdict
+
+
+def astray(tag: Reading) -> Verdict:
+    return _doubt(tag, Cause.BAD_INPUT, "may hold another heat's amount")
+
+
+def _doubt(reading: Reading, cause: Cause, why: str) -> Verdict:
+    return uncertain(cause, f"{reading.station} {reading.signal} {why}")
