@@ -14,16 +14,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from catboost import CatBoostRegressor
+from numpy.lib.stride_tricks import sliding_window_view
 
 from meltgate.learning.network import Array
 from meltgate.learning.report import score_table
 from meltgate.learning.scores import score
 from meltgate.tables import Table, format_time, read_table
+from meltgate_plugins.endpoint.features import REMEMBERED_HEATS
 from meltgate_plugins.endpoint.quantities import FORECAST_AT, TEMPERATURE
 
 STAGES = ("bof", "lf")
@@ -69,13 +72,17 @@ def accuracy(path: Path, stage: str, scratch: Path) -> None:
     for quantity in FORECAST_AT[stage]:
         results, unit = table.numbers(quantity.name), quantity.unit
         measured = results[cut:]
-        trees = catboost(labels).fit(inputs[:cut], results[:cut]).predict(inputs[cut:])
+        trees, remembering = (
+            catboost(labels).fit(given[:cut], results[:cut]).predict(given[cut:])
+            for given in (inputs, np.hstack([inputs, previous_heats(table, results)]))
+        )
         scores = {
             "Training median": score(measured, np.median(results[:cut]), unit),
             "CatBoost": score(measured, trees, unit),
             "CatBoost + running bias": score(
                 measured, trees + running_bias(measured - trees), unit
             ),
+            "CatBoost + previous heats": score(measured, remembering, unit),
         }
         for title, made in predicted.items():
             value, low, high = (
@@ -154,6 +161,14 @@ def catboost_inputs(table: Table) -> tuple[np.ndarray, list[int]]:
     columns = [table.numbers(n) if table.is_numeric(n) else table.texts(n) for n in names]
     labels = [place for place, name in enumerate(names) if not table.is_numeric(name)]
     return np.array(columns, object).T, labels
+
+
+def previous_heats(table: Table, results: Array) -> Array:
+    """What our network is told of the heats before: their results, and the run of one grade."""
+    earlier = np.concatenate([np.full(REMEMBERED_HEATS, np.nan), results[:-1]])
+    recent = sliding_window_view(earlier, REMEMBERED_HEATS)
+    places = [place for _, run in groupby(table.texts("grade")) for place, _ in enumerate(run)]
+    return np.column_stack([recent[:, -3:], recent.mean(axis=1), places])
 
 
 def running_bias(errors: Array) -> Array:
