@@ -12,7 +12,8 @@ from meltgate_plugins.flame.settings import FlameSettings
 
 _STANDING_K_PER_S, _STANDING_SD_K_PER_S = 1 / 60, 0.7 / 60
 """What a bath loses in the converter with the oxygen off."""
-_PROBE_CORRELATION = 0.2
+_PROBE_CORRELATION = 0.5
+"""A heat that warms unusually fast misleads the networks and the kinetics alike."""
 _FURTHEST_REACHES = 1.5
 _TOO_EARLY = uncertain(Cause.OUTSIDE_TRAINING, "the end of the blow is too far off to tell")
 _NO_OXYGEN = bad(Cause.MISSING_INPUT, "the oxygen blown is not known")

@@ -16,7 +16,8 @@ from meltgate_plugins.flame.training.examples import LATE_S, MOST_PROBES, Exampl
 WIRED_SHARE = 0.9
 """A signal counts as wired if it is there in this share of the rows."""
 _FEWEST_PAIRS = 8
-_LAST_SHARE = 0.3
+_LAST_SHARE, _SUBLANCE_SHARE = 0.3, 0.17
+"""Of a blow: the part in which probes count, and the part that usually follows a sublance."""
 _USUAL_MISS = {TEMPERATURE: 8.0, CARBON: 0.2}
 
 
@@ -97,11 +98,12 @@ def _textbook(examples: Sequence[Example]) -> Kinetics:
 
 
 def _pairs(example: Example, quantity: Quantity, kinetics: Kinetics) -> list[_Pair]:
-    """From the last part of the blow. Where every frame has a label, three stand for them."""
+    """From the last part of the blow. Where every frame has a label, two stand for them."""
     progress, melted_kg = example.column(kinetics.clock), example.column("melted_coolant_kg")
     rows = example.labelled(quantity)
-    rows = rows[progress[rows] >= (1 - _LAST_SHARE) * progress[-1]]
-    rows = rows[[0, len(rows) // 2, -1]] if len(rows) > MOST_PROBES else rows
+    dense = len(rows) > MOST_PROBES
+    rows = rows[progress[rows] >= (1 - (_SUBLANCE_SHARE if dense else _LAST_SHARE)) * progress[-1]]
+    rows = rows[[0, -1]] if dense and len(rows) else rows
     level = {row: quantity.level(example.labels[quantity.name][row]) for row in rows}
     return [
         _Pair(
