@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from tests.support import GatewayProcess, until
 
+from benchmarks._shop import cpu_s
 from meltgate.api import Stage
 from meltgate.bundles import SHIPPED
 from meltgate_plugins.simulator.mock_server import MockLevel2
@@ -123,7 +124,7 @@ class Bench:
         children = [int(child) for each in lists for child in each.read_text().split()]
         read = sum(int(rig.state["frames"]) for rig in self.rigs.values())
         dropped = await self.gateway.value("Gateway.DroppedFrames")
-        return np.array([read, dropped, _cpu_s(pid), sum(map(_cpu_s, children))])
+        return np.array([read, dropped, cpu_s(pid), sum(map(cpu_s, children))])
 
     async def _stutter(self, seconds: float) -> None:
         for _ in range(round(seconds / (_STOPPED_S + _RUNNING_S))):
@@ -151,11 +152,6 @@ async def _until_reading(rig: Rig) -> float:
     began, frames = time.monotonic(), int(rig.state["frames"])
     await until(lambda: rig.state["frames"] > frames + 5)
     return time.monotonic() - began
-
-
-def _cpu_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:
