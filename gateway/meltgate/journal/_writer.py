@@ -21,6 +21,7 @@ COMMIT_S = 0.25
 TRIM_S = 30.0
 MAX_WAITING_ROWS = 300_000
 """While the disk is full this many readings and estimates wait in memory; then the oldest go."""
+_ROWS_A_STATEMENT = 256
 _log = logging.getLogger(__name__)
 
 
@@ -76,7 +77,7 @@ class Journal:
                 )
                 for i, r in enumerate(readings)
             ]
-            db.executemany("INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+            _insert(db, "INSERT INTO readings", "(NULL, ?, ?, ?, ?, ?, ?)", rows)
 
         self._added.append(_Entry(write, len(readings)))
 
@@ -95,7 +96,7 @@ class Journal:
                 )
                 for e in estimates
             ]
-            db.executemany("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            _insert(db, "REPLACE INTO estimates", "(?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
         self._added.append(_Entry(write, len(estimates)))
 
@@ -223,3 +224,16 @@ class Journal:
         if self._db is not None:
             self._db.close()
             self._db = None
+
+
+def _insert(db: sqlite3.Connection, verb: str, row: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Many rows a statement: `executemany` would wait for a busy engine's thread after each.
+
+    Their number is a power of two, so that a few prepared statements serve.
+    """
+    done = 0
+    while left := len(rows) - done:
+        count = min(2 ** (left.bit_length() - 1), _ROWS_A_STATEMENT)
+        values = [value for each in rows[done : done + count] for value in each]
+        db.execute(f"{verb} VALUES {', '.join([row] * count)}", values)
+        done += count
