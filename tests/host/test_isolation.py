@@ -30,10 +30,11 @@ async def test_a_predictor_that_hung_is_still_shown_every_probe_once(scripted):
 
 
 async def test_a_predictor_that_stays_stuck_ends_the_process_and_is_then_doubted(scripted):
-    async with scripted(deadline_s=0.5, stuck_s=2) as gateway:
+    async with scripted(deadline_s=0.5, stuck_s=3) as gateway:
         gateway.send(First_on="hang")
-        assert await until(gateway.process.poll) == 1
+        await until(lambda: "missed its deadline" in gateway.log)
         gateway.send(First_on="no")
+        assert await until(gateway.process.poll) == 1
         await gateway.start()
         await gateway.shows("LF1.First.Reason", "the predictor first failed during this heat")
         assert await gateway.quality("LF1.Second") == "good"

@@ -332,3 +332,19 @@ def test_serving_imports_nothing_that_only_training_needs():
     heavy = "{'scipy', 'matplotlib', 'numba', 'meltgate.learning'}"
     code = f"import sys, meltgate_plugins.ladle.predictor; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_ladle_that_reached_the_caster_unseen_is_uncertain_until_it_is_probed(fitted):
+    shop = fitted()
+    shop.tap()
+    shop.wait(10)
+    shop.arrive("LF1", c=1570)
+    shop.wait(20)
+    shop.leave("LF1")
+    shop.wait(10)
+    shop.lose("Caster1")
+    shop.arrive("Caster1")
+    assert "may have been missed" in shop["Caster1.Temperature"].verdict.reason
+    shop.wait(1)
+    shop.send("Caster1", start_temperature_c=shop["Caster1.Temperature"].value)
+    assert shop["Caster1.Temperature"].verdict.good

@@ -41,6 +41,7 @@ class Trial:
     def __init__(self, folder, seed):
         self.folder, self.playback = folder, of_plant(Plant(seed))
         self.level2, self.worst = self.playback.server(), (0, "")
+        self.compared = 0
 
     @contextlib.asynccontextmanager
     async def running(self):
@@ -107,7 +108,7 @@ class Trial:
         for tag, value in (await self.good()).items():
             right, unit = self.unfaulted.estimates[tag].value, self.unfaulted.outputs[tag].unit
             gap = math.inf if right is None else abs(value - right) / WORTH_A_KELVIN[unit]
-            self.worst = max(self.worst, (gap, tag))
+            self.worst, self.compared = max(self.worst, (gap, tag)), self.compared + 1
 
     async def set_tag(self, name, value, status=ua.StatusCodes.Good):
         """Past the mock's own checks, as another vendor's server might send it."""

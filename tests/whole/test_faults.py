@@ -10,16 +10,21 @@ from meltgate_plugins.simulator.mock_server import MockLevel2
 from support import GatewayProcess, patient, until
 from whole.faults import BLINDING, LOSSLESS, Trial, suffer
 
+PROBE_SCATTER_K = 3
+"""After a blind spell an estimate rests on the next probe alone, where it would have blended."""
+
 
 @pytest.mark.parametrize(
-    ("faults", "tolerance_k"), [(LOSSLESS, 0.01), (BLINDING, 1)], ids=["lossless", "blinding"]
+    ("faults", "tolerance_k"),
+    [(LOSSLESS, 0.01), (BLINDING, PROBE_SCATTER_K)],
+    ids=["lossless", "blinding"],
 )
 async def test_every_good_value_is_that_of_a_run_without_the_fault(tmp_path, faults, tolerance_k):
     async with Trial(tmp_path, seed=21).running() as trial:
         for name, fault in faults.items():
             _, (gap_k, tag) = await suffer(trial, fault, scans_after=40)
             assert gap_k <= tolerance_k, f"{tag}, after {name}"
-        assert len(await trial.good()) >= 5
+        assert trial.compared > 50 * len(faults)
 
 
 STEPPING_CLOCK = """

@@ -14,6 +14,7 @@ _FRESH_S = 5.0
 _ARC_REPORT_S = 60.0
 _NEVER_MEASURED = bad(Cause.MISSING_INPUT, "the heat's temperature has not been measured yet")
 _UNSEEN = uncertain(Cause.JOINED_MIDWAY, "the ladle may have been treated while a link was down")
+_PROBE_UNSEEN = uncertain(Cause.JOINED_MIDWAY, "a probe may have been missed: take another")
 _ARC_UNREPORTED = uncertain(Cause.MISSING_INPUT, "the energy of this arc has not been reported yet")
 _UNKNOWN_WAY = textbook_balance(Stage.RH, "onward", "a caster", "we did not see where the heat was")
 
@@ -45,6 +46,11 @@ def at_station(heat: Heat, place: int, time: float) -> Temperature:
         else:
             found = found.probed(measured)
         previous, then, amounts = measured, probe.time, taken
+    stay = visit.stay
+    # The tracker answers for its own gaps, and a caster takes no probe after its first.
+    sure = tracked or (probes and visit.stage is Stage.CASTER)
+    if not sure and ((stay.gap_ended or 0) > then or (stay.joined and not probes)):
+        found = found.given(_PROBE_UNSEEN)
     return found.plus(_change(heat, place, amounts, then, visit.amounts, time))
 
 
