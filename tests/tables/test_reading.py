@@ -54,11 +54,28 @@ def test_a_table_saved_another_way_reads_the_same(saved, text):
         ("utf-8", "С255"),
         ("utf-8-sig", "Ст3пс"),
         ("utf-16", "Ст3пс"),
-        ("cp1252", "Güte für Träger"),
     ],
 )
 def test_usual_encodings_need_no_option(saved, encoding, grade):
     assert content(saved(CLEAN.replace("S355", grade), encoding))["grade"] == [grade, "S235"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "grade"),
+    [("cp1251", "09Г2С"), ("cp1251", "40В"), ("cp1252", "Stål"), ("cp1250", "Třída")],
+)
+def test_a_few_letters_of_a_code_page_are_asked_about_and_not_garbled(saved, encoding, grade):
+    rows = "".join(f"{n},{grade if n == 1 else 'S355'},1580\n" for n in range(60))
+    path = saved(f"heat,grade,end_temperature_c\n{rows}", encoding)
+    with pytest.raises(UserError, match=r"line 3: grade .* may be garbled.* --encoding"):
+        content(path)
+    assert content(path, encoding=encoding)["grade"][1] == grade
+
+
+def test_doubtful_letters_matter_only_in_cells_that_are_read(saved):
+    text = "Stålverk\nheat,note,End temperature (°C)\n1,blåst,1580 °C\n2,,1591 °C\n"
+    table = read_table(saved(text, "cp1252"))
+    assert table.numbers("end_temperature_c").tolist() == [1580, 1591]
 
 
 def test_a_table_headed_in_russian_needs_no_option(saved):

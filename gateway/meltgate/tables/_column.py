@@ -23,6 +23,10 @@ LABELS = (HEAT, PHASE, "grade", "planned_route")
 _PLAIN = re.compile(r"[-+0-9eE.,\n]*")
 _SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 _SAMPLE_CELLS = 20_000
+_GARBLED = (
+    "may be garbled, as the file has too few such letters to show its encoding: give --encoding "
+    "cp1252 (Western), cp1250 (Central European) or cp1251 (Cyrillic), or save it as CSV UTF-8"
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,10 @@ class Column:
     def texts(self) -> list[str]:
         cells = self.cells.tolist()
         texts = {cell: self._text(cell) for cell in set(cells)}
+        if doubtful := self.dialect.grid.doubtful:
+            for row, cell in enumerate(cells):
+                if not doubtful.isdisjoint(texts[cell]):
+                    raise self.error(row, _GARBLED)
         return [texts[cell] for cell in cells]
 
     def is_numeric(self) -> bool:

@@ -47,10 +47,12 @@ class Grid:
     cells: Cells
     lines: NDArray[np.int64]
     dropped: list[Dropped]
+    doubtful: frozenset[str]
+    """Characters that may be garbled."""
 
 
 def read_grid(path: Path, options: TableOptions) -> Grid:
-    rows, separator = open_rows(path, options)
+    rows, separator, doubtful = open_rows(path, options)
     dropped: list[Dropped] = []
     filled = _without_blanks(path, rows, dropped)
     sample = list(itertools.islice(filled, _SAMPLE_ROWS + (options.header_line or 0)))
@@ -73,7 +75,7 @@ def read_grid(path: Path, options: TableOptions) -> Grid:
     if reasons:
         dropped += [Dropped(int(lines[row]), reason) for row, reason in reasons.items()]
         cells, lines = np.delete(cells, list(reasons), axis=0), np.delete(lines, list(reasons))
-    return Grid(path, separator, header, cells, lines, sorted(dropped))
+    return Grid(path, separator, header, cells, lines, sorted(dropped), doubtful)
 
 
 def _without_blanks(path: Path, rows: Iterator[Row], dropped: list[Dropped]) -> Iterator[Row]:

@@ -36,6 +36,8 @@ MAX_LINE = 1_000_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # With more candidates, the few letters in a table are mistaken too often.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp1250"]
+_CLEAR_LEAD = 0.1
+"""In charset-normalizer's measure of mess. Among a few letters, a smaller lead is chance."""
 # On a tie the comma loses, since it may be a decimal mark.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 100
@@ -48,6 +50,8 @@ class Rows(NamedTuple):
     rows: Iterator[Row]
     separator: str | None
     """None for a workbook."""
+    doubtful: frozenset[str] = frozenset()
+    """Characters that may be garbled, since the encoding is not sure."""
 
 
 def open_rows(path: Path, options: TableOptions) -> Rows:
@@ -61,12 +65,13 @@ def open_rows(path: Path, options: TableOptions) -> Rows:
     check_size(path, len(data), MAX_BYTES, "bytes")
     if data.startswith(_WORKBOOKS):
         return Rows(_sheet_rows(path, data, options), None)
-    lines = _decoded(path, data, options)
+    encoding, doubtful = _encoding(path, data, options)
+    lines = _decoded(path, data, encoding)
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', sample[0], re.IGNORECASE) if sample else None
     separator = options.separator or (declared[1] if declared else _separator(sample))
     rows = _csv_rows(path, itertools.chain(sample, lines), separator)
-    return Rows(itertools.islice(rows, 1 if declared else 0, None), separator)
+    return Rows(itertools.islice(rows, 1 if declared else 0, None), separator, doubtful)
 
 
 def check_size(path: Path, count: int, limit: int, what: str) -> None:
@@ -74,16 +79,25 @@ def check_size(path: Path, count: int, limit: int, what: str) -> None:
         raise UserError(f"{path} is too large, with over {limit:,} {what}: split it")
 
 
-def _decoded(path: Path, data: bytes, options: TableOptions) -> Iterator[str]:
-    encoding = options.encoding
-    if encoding is None:
-        trained = options.trained and options.trained.encoding
-        likely = ["utf_8", "utf_16", trained] if trained else _ENCODINGS
-        matches = charset_normalizer.from_bytes(data, cp_isolation=likely, threshold=math.inf)
-        if not matches:
-            raise UserError(f"{path} is not CSV or xlsx; if it is text, name its --encoding")
-        # Matches are ranked as prose, which a table is not; and no text is valid UTF-8 by chance.
-        encoding = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
+def _encoding(path: Path, data: bytes, options: TableOptions) -> tuple[str, frozenset[str]]:
+    """The text's encoding, and the characters that one about as likely reads otherwise."""
+    if options.encoding:
+        return options.encoding, frozenset()
+    trained = options.trained and options.trained.encoding
+    likely = ["utf_8", "utf_16", trained] if trained else _ENCODINGS
+    matches = charset_normalizer.from_bytes(data, cp_isolation=likely, threshold=math.inf)
+    if not matches:
+        raise UserError(f"{path} is not CSV or xlsx; if it is text, name its --encoding")
+    # Matches are ranked as prose, which a table is not; and no text is valid UTF-8 by chance.
+    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset)
+    if best.bom or "utf_8" in best.could_be_from_charset:
+        return best.encoding, frozenset()
+    rivals = (set(str(match)) for match in matches if match.chaos < best.chaos + _CLEAR_LEAD)
+    letters = frozenset(str(best))
+    return best.encoding, letters - letters.intersection(*rivals)
+
+
+def _decoded(path: Path, data: bytes, encoding: str) -> Iterator[str]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
     try:
         while line := text.readline(MAX_LINE + 1):
