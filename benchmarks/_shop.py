@@ -12,9 +12,10 @@ from benchmarks import _feed
 from benchmarks.opcua import running
 from tests.support import GatewayProcess
 
-from meltgate.api import CLOCK
+from meltgate.api import CLOCK, tick
 from meltgate.bundles import SHIPPED
 from meltgate.control import request
+from meltgate.journal import JournalReader
 
 DAY_S = 86_400
 
@@ -49,6 +50,13 @@ async def beside(target, *arguments):
         yield
 
 
+def journalled(gateway):
+    """The last reading that the snapshot has seen, and how many have followed."""
+    with JournalReader(gateway.state) as reader:
+        position = reader.snapshot()[1]
+        return position, sum(map(len, reader.scans(position)))
+
+
 def cpu_s(pid):
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
@@ -81,6 +89,8 @@ class FastForward:
         listening = asyncio.start_unix_server(lambda _, w: connected.put_nowait(w), self._socket)
         async with await listening, self.gateway:
             with contextlib.closing(await connected.get()) as self._writer:
+                # The engine must know each station's heat id before it can order a batch by time.
+                await self.send(self.plant.scan())
                 yield self
                 await self.gateway.stop()
 
@@ -93,7 +103,8 @@ class FastForward:
         """Every reading of the span goes in, but the predictors run only once for each batch."""
         plant = self.plant
         for _ in range(round(span_s / batch_s)):
-            await self.send([r for _ in range(round(batch_s / plant.step_s)) for r in plant.scan()])
+            batch = [r for _ in range(round(batch_s / plant.step_s)) for r in plant.scan()]
+            await self.send([*(r for r in batch if r.signal != CLOCK), tick(plant.now)])
         deadline = time.monotonic() + 120
         while (state := await status(self.gateway))["time"] < plant.now:
             if time.monotonic() > deadline:

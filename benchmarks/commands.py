@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from benchmarks._shop import DAY_S, FastForward, fresh_seed
-from tests.support import MELTGATE
+from benchmarks._shop import DAY_S, FastForward, fresh_seed, journalled
+from tests.support import MELTGATE, until
 
 from meltgate.bundles import SHIPPED, Bundle, load_bundle, write_bundle
 from meltgate.journal import JournalReader
@@ -94,6 +94,7 @@ async def measure(folder, seed, converters):
     async with FastForward(folder, plant).running() as shop:
         await shop.live(DAY_S, batch_s=1800)
         gateway = shop.gateway
+        await until(lambda: sum(journalled(gateway)) >= shop.readings, 120)
         results = write_inputs(folder, gateway, frames=10 * converters)
         print(
             f"{len(plant.stations)} stations: {shop.readings:,} readings to export, {results:,} "

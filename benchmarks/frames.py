@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from benchmarks._shop import cpu_s
 from tests.support import GatewayProcess, until
 
-from benchmarks._shop import cpu_s
 from meltgate.api import Stage
 from meltgate.bundles import SHIPPED
 from meltgate_plugins.simulator.mock_server import MockLevel2

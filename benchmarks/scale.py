@@ -25,6 +25,7 @@ from benchmarks._shop import (
     beside,
     cpu_s,
     fresh_seed,
+    journalled,
     resident_mb,
     seconds,
     settings_for,
@@ -75,13 +76,6 @@ async def play(level2, plant, further):
             await level2.write([reading for reading in scan if reading.station == station])
 
 
-def journalled(gateway):
-    """The last reading that the snapshot has seen, and how many have followed."""
-    with JournalReader(gateway.state) as reader:
-        position = reader.snapshot()[1]
-        return position, sum(map(len, reader.scans(position)))
-
-
 async def load(gateway, count):
     tags, pid = list((await status(gateway))["tags"]), gateway.process.pid
     async with beside(clients, gateway.url, tags, count):
@@ -94,6 +88,7 @@ async def load(gateway, count):
     shown = state["tags"].values()
     return {
         "Clients, and the tags of each": f"{count} × {len(tags)}",
+        "Labelled stays in the journal": f"{sum(state['labelled_heats'].values()):,}",
         "Readings journalled a second": f"{readings / took_s:,.0f}",
         "Estimates with a value at the end": sum(
             tag["shape"] == "estimate" and tag["value"] is not None for tag in shown
