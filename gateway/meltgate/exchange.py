@@ -82,18 +82,28 @@ def read_results(path: Path, options: TableOptions, station: str) -> list[Result
         if text.lower() == VOID
     }
     stations = table.texts("station") if "station" in table else [""] * len(table)
-    results = []
+    results: dict[tuple[str, str, str], tuple[int, Result]] = {}
     for signal in signals:
         low, high = _PLAUSIBLE[signal]
         cells = (table.lines, stations, table.texts(HEAT), table.numbers(signal).tolist())
         for line, named, heat, value in zip(*cells, strict=True):
-            if (line, signal) in voided:
-                results.append(Result(named or station, heat, signal, None))
-            elif low < value < high:
-                results.append(Result(named or station, heat, signal, value))
-            elif not math.isnan(value):
-                raise UserError(
-                    f"{path}, line {line}: {signal} is {value:g}, not between {low:g} and "
-                    f"{high:g}. Correct it, or pass --zero-means-missing. Nothing was imported"
+            void = (line, signal) in voided
+            if math.isnan(value) and not void:
+                continue
+            result = Result(named or station, heat, signal, None if void else value)
+            first_line, first = results.setdefault(result[:3], (line, result))
+            if not (void or low < value < high):
+                fault = (
+                    f"{signal} is {value:g}, not between {low:g} and {high:g}. "
+                    "Correct it, or pass --zero-means-missing"
                 )
-    return results
+            elif not heat:
+                fault = f"{signal} has no {HEAT}. Fill it in"
+            elif first != result:
+                fault = f"heat {heat} has another {signal} on line {first_line}. Keep one"
+            else:
+                continue
+            raise UserError(f"{path}, line {line}: {fault}. Nothing was imported")
+    if not results:
+        raise UserError(f"{path} holds no results: fill in {' or '.join(signals)}")
+    return [result for _, result in results.values()]
