@@ -16,6 +16,7 @@ from endpoint.made_up import (
     predict,
     run,
     shifted,
+    train,
     widths,
     write,
 )
@@ -137,3 +138,24 @@ def test_table_of_another_stage_is_refused(lf_model, tmp_path):
     table = write(tmp_path / "h.csv", bof_heats(5))
     said = run("predict", lf_model, table, "--out", tmp_path / "p.csv", status=2)
     assert "lacks most of this model's inputs" in said
+
+
+def test_amount_in_a_larger_unit_is_not_good_however_wide_the_range(tmp_path, no_report):
+    train(tmp_path, changed(lf_heats(300), 0, energy_kwh=1500), "lf")
+    (sound,) = predict(tmp_path / "model", FEW[:1])
+    (in_mwh,) = predict(tmp_path / "model", changed(FEW[:1], 0, energy_kwh=4.5))
+    assert (sound["quality"], in_mwh["quality"]) == ("good", "uncertain")
+    assert "energy_kwh is far below 1500" in in_mwh["reason"]
+
+
+def test_too_few_heats_to_show_skill_do_not_deny_good_forecasts(lf_model, tmp_path):
+    shown = run("evaluate", lf_model, write(tmp_path / "a.csv", FEW[:1]), "--out", tmp_path / "r")
+    assert "could be luck." in shown
+    assert "no forecast will be Good" not in shown
+
+
+def test_report_does_not_overwrite_the_records(lf_model, tmp_path):
+    table = write(tmp_path / "later.csv", FEW)
+    before = table.read_bytes()
+    assert "overwrite the records" in run("evaluate", lf_model, table, "--out", table, status=2)
+    assert table.read_bytes() == before

@@ -139,3 +139,15 @@ def test_station_of_no_known_stage_must_be_named(command, tmp_path):
     arguments = ("train", "balance", log, "--out", tmp_path)
     assert "--station Stand4=STAGE" in command(*arguments, status=2)
     assert "0 usable heats" in command(*arguments, "--station=Stand4=lf", status=2)
+
+
+def test_energy_in_mwh_is_not_good_and_an_empty_table_is_refused(command, tmp_path):
+    table, out = lf_table(tmp_path / "heats.csv", 2.4), tmp_path / "out.csv"
+    train(command, table, tmp_path)
+    write_table(table, HEADER[:-1], [[1, 150, 1570, 30, 2000], [2, 150, 1570, 30, 2]])
+    command("predict", tmp_path, table, "--out", out)
+    in_kwh, in_mwh = csv.DictReader(out.read_text("utf-8-sig").splitlines())
+    assert (in_kwh["quality"], in_mwh["quality"]) == ("good", "uncertain")
+    assert "check its unit" in in_mwh["reason"]
+    write_table(table, HEADER, [])
+    assert "holds no heats" in command("predict", tmp_path, table, "--out", out, status=2)

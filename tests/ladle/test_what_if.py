@@ -117,6 +117,8 @@ def test_command_draws_the_networks_sweep_as_a_correlation(command, balances, re
         (["scrap_kg", "--route=caster,bof"], "no way through"),
         (["scrap_kg", "--set=steel=1"], "no such signal"),
         (["scrap_kg", "--set=steel_t=heavy"], "give a number"),
+        (["scrap_kg", "--set=steel_t=114000"], "from 1 to 1000"),
+        (["scrap_kg", "--set=scrap_kg=nan"], "give a number"),
         (["scrap_kg", "--plot=plot.doc"], ".png"),
     ],
 )

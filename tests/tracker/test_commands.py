@@ -181,3 +181,10 @@ def test_rows_with_no_value_are_not_left_out_silently(model, tmp_path):
     rows[1][4] = "n/a"
     log = write_log(tmp_path / "log.csv", rows)
     assert "line 3 (no value)" in run("replay", log, "--model", model, "--out", tmp_path / "o")
+
+
+def test_replay_does_not_overwrite_its_log(model, tmp_path):
+    log = write_log(tmp_path / "log.csv", furnace_rows(1))
+    before = log.read_bytes()
+    assert "overwrite the records" in run("replay", log, "--model", model, "--out", log, status=2)
+    assert log.read_bytes() == before

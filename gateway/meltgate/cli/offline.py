@@ -23,8 +23,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @table_options
 def predict(model: Path, records: Path, out: Path, options: Any) -> None:
     """Predict each heat or frame in a file, as the gateway would have."""
-    if out.exists() and out.samefile(records):
-        raise click.BadParameter("that would overwrite the records", param_hint="--out")
+    refuse_overwriting(records, out)
     kind, bundle = _load(model)
     kind.predict(bundle, records, out, options)
 
@@ -36,9 +35,15 @@ def predict(model: Path, records: Path, out: Path, options: Any) -> None:
 @table_options
 def evaluate(model: Path, records: Path, out: Path, options: Any) -> None:
     """Score a model on a file of measured heats, and write a report."""
+    refuse_overwriting(records, out)
     kind, bundle = _load(model)
     click.echo(kind.evaluate(bundle, records, out, options))
     click.echo(f"Report: {out}")
+
+
+def refuse_overwriting(records: Path, out: Path) -> None:
+    if out.exists() and records.exists() and out.samefile(records):
+        raise click.BadParameter("that would overwrite the records", param_hint="--out")
 
 
 def _load(folder: Path) -> tuple["ModelKind", "Bundle"]:

@@ -10,7 +10,7 @@ from meltgate.bundles import Bundle
 from meltgate.learning.report import Tone, amount, score_table
 from meltgate.tables import Table
 from meltgate_plugins.endpoint.assessment import NAIVE, PAPER, RUNNING, RUNNING_HEATS, Assessment
-from meltgate_plugins.endpoint.details import END, START, UNPLANNED
+from meltgate_plugins.endpoint.details import END, START, UNPLANNED, Details
 from meltgate_plugins.endpoint.quantities import QUANTITIES
 from meltgate_plugins.endpoint.records import Records
 
@@ -52,7 +52,9 @@ class Findings:
             f"End {each.quantity.word}: {'' if END in each.skilled else 'no '}better than guessing."
             for each in self.assessments
         )
-        paragraphs = [headline, *map(_account, self.assessments), self.basis]
+        trained = Details.of(self.bundle.card).targets
+        accounts = (_account(a, END in trained[a.quantity.name].skilled) for a in self.assessments)
+        paragraphs = [headline, *accounts, self.basis]
         if self.bundle.card.origin == "simulated":
             paragraphs.append("The model was trained on simulated heats, and suits no real plant.")
         return paragraphs
@@ -94,7 +96,7 @@ def unused_rows(table: Table, records: Records) -> dict[str, list[int]]:
     return unused
 
 
-def _account(assessment: Assessment) -> str:
+def _account(assessment: Assessment, skilled_in_training: bool) -> str:
     quantity, scores = assessment.quantity, assessment.scores
     end, unit = scores[END], quantity.unit
     guessed = min(scores[NAIVE]["mae"], scores[RUNNING]["mae"])
@@ -105,7 +107,9 @@ def _account(assessment: Assessment) -> str:
         f"±{quantity.band:g} {quantity.error_unit}."
     ]
     if END not in assessment.skilled:
-        sentences.append("Any gain is under 5% or could be luck, so no forecast will be Good.")
+        # Quality follows the scores at training, whatever a later evaluation finds.
+        outcome = "" if skilled_in_training else ", so no forecast will be Good"
+        sentences.append(f"Any gain is under 5% or could be luck{outcome}.")
     else:
         judged = "still better" if START in assessment.skilled else "no better"
         start = amount(scores[START]["mae"], unit)

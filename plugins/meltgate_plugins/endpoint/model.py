@@ -9,7 +9,7 @@ from meltgate.bundles import Bundle, Input
 from meltgate_plugins.endpoint.details import END, Details
 from meltgate_plugins.endpoint.forecaster import Forecaster
 from meltgate_plugins.endpoint.heats import Heats, is_age
-from meltgate_plugins.endpoint.quantities import QUANTITIES, Array, Mask
+from meltgate_plugins.endpoint.quantities import OTHER_UNIT, QUANTITIES, Array, Mask
 
 DRIFTING = uncertain(Cause.DRIFT, "recent results have drifted from the model: train it again")
 
@@ -64,7 +64,17 @@ class Model:
             far = f"{name} is far outside {described.low:g} to {described.high:g}, as in training"
             outside = far_outside(described, heats.numbers[name])
             faults.append((outside, uncertain(Cause.OUTSIDE_TRAINING, far)))
+            tiny = f"{name} is far below {described.low:g}, the least in training: check its unit"
+            below = _in_another_unit(described, heats.numbers[name]) & ~outside
+            faults.append((below, uncertain(Cause.OUTSIDE_TRAINING, tiny)))
         return faults
+
+
+def _in_another_unit(described: Input, values: Array) -> Mask:
+    """Half of a wide range's width reaches below zero, so `far_outside` lets these pass."""
+    assert described.low is not None
+    least = 0.0 if is_age(described.name) else described.low / OTHER_UNIT
+    return (values > 0) & (values < least)
 
 
 def far_outside(described: Input, values: Array) -> Mask:

@@ -32,3 +32,6 @@ TEMPERATURE = Quantity("end_temperature_c", "temperature", "°C", "K", (1450.0, 
 CARBON = Quantity("end_carbon_pct", "carbon", "%", "%", (0.001, 4.0), 0.02, True)
 QUANTITIES = {quantity.name: quantity for quantity in (TEMPERATURE, CARBON)}
 FORECAST_AT = {Stage.BOF: (TEMPERATURE, CARBON), Stage.LF: (TEMPERATURE,), Stage.RH: (TEMPERATURE,)}
+
+OTHER_UNIT = 50
+"""An amount this many times below the least in training is in MWh for kWh, or tonnes for kg."""

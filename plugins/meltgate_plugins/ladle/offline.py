@@ -3,10 +3,22 @@
 import math
 from pathlib import Path
 
-from meltgate.api import Cause, Stage, UserError, bad, origin_verdict
+from meltgate.api import (
+    GOOD,
+    Cause,
+    Stage,
+    UserError,
+    Verdict,
+    bad,
+    origin_verdict,
+    uncertain,
+    worst,
+)
 from meltgate.bundles import Bundle
 from meltgate.tables import TableOptions, read_table, write_table
-from meltgate_plugins.ladle.fit import COEFFICIENTS, LEVERS, fits_of, fitted_balance
+from meltgate_plugins.endpoint.quantities import OTHER_UNIT
+from meltgate_plugins.ladle.balance import Amounts
+from meltgate_plugins.ladle.fit import COEFFICIENTS, LEVERS, Balance, fits_of, fitted_balance
 from meltgate_plugins.ladle.fitting import try_fit
 from meltgate_plugins.ladle.passages import Passage
 from meltgate_plugins.ladle.records import heat_ids, is_event_log, read_log, table_stays
@@ -29,11 +41,22 @@ def predict(bundle: Bundle, records: Path, out: Path, options: TableOptions) -> 
             end = Temperature.unknown(bad(Cause.BAD_INPUT, stay))
         else:
             end = own.through(stay.amounts, stay.terms).after(stay.before_c)
+            end = end._replace(verdict=worst(end.verdict, _of_totals(own, stay.amounts)))
         numbers = [round(end.c + k, 1) for k in (0, -end.margin_k, end.margin_k)]
         shown = [None] * 3 if end.verdict.bad else numbers
         rows.append([heat, *shown, str(end.verdict.quality), end.verdict.reason])
     columns = [f"end_temperature_c_{column}" for column in ("predicted", "low", "high")]
     write_table(out, ["heat", *columns, "quality", "reason"], rows)
+
+
+def _of_totals(own: Balance, amounts: Amounts) -> Verdict:
+    """A table's totals are final, so unlike running ones they can be too small."""
+    for signal in own.indispensable:
+        least = own.fit.ranges[signal][0]
+        if amounts.get(signal, 0.0) < least / OTHER_UNIT:
+            reason = f"{signal} is missing or far below {least:g}, the least fitted: check its unit"
+            return uncertain(Cause.OUTSIDE_TRAINING, reason)
+    return GOOD
 
 
 def evaluate(bundle: Bundle, records: Path, report: Path, options: TableOptions) -> str:

@@ -25,6 +25,8 @@ from meltgate_plugins.ladle.settings import LadleSettings
 from meltgate_plugins.ladle.stages import stages_of
 from meltgate_plugins.ladle.temperature import LIQUID_C
 
+PLAUSIBLE = {"start_temperature_c": LIQUID_C, "hot_metal_kg": (1e3, 1e6), "steel_t": (1, 1e3)}
+
 
 @dataclass
 class Log:
@@ -93,6 +95,8 @@ def table_stays(
     table: Table, stage: Stage, steel_t: float | None, signals: Sequence[str]
 ) -> list[Passage | str]:
     """For each row, its passage or why it has none. With no end temperature, `after_c` is NaN."""
+    if not len(table):
+        raise UserError(f"{table.path} holds no heats: give a table with a row for each")
     needed = ["hot_metal_kg", "scrap_kg"]
     if stage is not Stage.BOF:
         if steel_t is None and "steel_t" not in table:
@@ -113,9 +117,8 @@ def table_stays(
 
 
 def _fault(values: Mapping[str, float], needed: list[str]) -> str:
-    limits = {"start_temperature_c": LIQUID_C, "hot_metal_kg": (1e3, 1e6), "steel_t": (1, 1e3)}
     for name in needed:
-        low, high = limits.get(name, (0, math.inf))
+        low, high = PLAUSIBLE.get(name, (0, math.inf))
         if name not in values:
             return f"{name} is missing"
         if not low <= values[name] <= high:

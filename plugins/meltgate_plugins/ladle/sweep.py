@@ -25,6 +25,7 @@ from meltgate_plugins.endpoint.predictor import EndpointPredictor
 from meltgate_plugins.ladle import balance
 from meltgate_plugins.ladle.fit import INPUTS, KIND, MINUTES, fits_of
 from meltgate_plugins.ladle.predictor import LadlePredictor
+from meltgate_plugins.ladle.records import PLAUSIBLE
 from meltgate_plugins.ladle.settings import LadleSettings, Times
 from meltgate_plugins.ladle.whatif import CHANGES, WHAT_IF, Answer
 
@@ -166,6 +167,11 @@ def _value(signal: str, text: str) -> float | str:
     if signal == "grade":
         return text
     try:
-        return float(text)
+        value = float(text)
     except ValueError:
         raise UserError(f"--set {signal}={text}: give a number") from None
+    low, high = PLAUSIBLE.get(signal, (-math.inf, math.inf))
+    if not (math.isfinite(value) and low <= value <= high):
+        span = f" from {low:g} to {high:g}" if signal in PLAUSIBLE else ""
+        raise UserError(f"--set {signal}={text}: give a number{span}")
+    return value

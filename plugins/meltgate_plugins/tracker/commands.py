@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from meltgate.cli.offline import refuse_overwriting
 from meltgate.cli.options import table_options
 from meltgate.cli.training import network_options, origin_option, out_option
 
@@ -81,6 +82,7 @@ def replay(
     from meltgate.bundles import load_bundle
     from meltgate_plugins.tracker.offline import read_log, write_replay
 
+    refuse_overwriting(events, out)
     bundle = load_bundle(model)
     log = read_log(bundle, events, options)
     _tell_of_dropped_rows(log)
