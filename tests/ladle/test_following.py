@@ -338,7 +338,7 @@ def test_a_ladle_that_reached_the_caster_unseen_is_uncertain_until_it_is_probed(
     shop = fitted()
     shop.tap()
     shop.wait(10)
-    shop.arrive("LF1", c=1570)
+    shop.arrive("LF1", c=1607)
     shop.wait(20)
     shop.leave("LF1")
     shop.wait(10)
