@@ -348,3 +348,13 @@ def test_a_ladle_that_reached_the_caster_unseen_is_uncertain_until_it_is_probed(
     shop.wait(1)
     shop.send("Caster1", start_temperature_c=shop["Caster1.Temperature"].value)
     assert shop["Caster1.Temperature"].verdict.good
+
+
+def test_energy_in_mwh_is_not_taken_for_a_cold_ladle(fitted):
+    shop = fitted()
+    shop.tap()
+    shop.wait(10)
+    shop.arrive("LF1", c=1607)
+    shop.wait(5)
+    shop.send("LF1", heating_min=4, energy_kwh=1.3)
+    assert "check its unit" in shop["LF1.Temperature"].verdict.reason

@@ -268,3 +268,10 @@ def test_serving_imports_nothing_that_only_training_needs():
     code = "import sys, meltgate_plugins.tracker.predictor; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "matplotlib", "numba", "meltgate.learning"} & set(loaded)
+
+
+@pytest.mark.parametrize(("scale", "good"), [(1, True), (0.001, False)])
+def test_energy_in_too_large_a_unit_is_doubted(bundle, scale, good):
+    panel = Panel(bundle).arrive()
+    panel.write(3, arc_on=1)
+    assert panel.write(6, arc_on=0, arc_energy=3 * ENERGY_PER_MIN * scale).verdict.good is good

@@ -12,6 +12,9 @@ _TREATMENT_S = 600.0
 """A station that was out of sight for this long may have treated the ladle and sent it on."""
 _FRESH_S = 5.0
 _ARC_REPORT_S = 60.0
+_WEAKEST_KWH_PER_MIN = 2.0
+"""The smallest ladle furnace gives ten times this."""
+_WRONG_UNIT = uncertain(Cause.BAD_INPUT, "energy_kwh is far too little for the arc: check its unit")
 _NEVER_MEASURED = bad(Cause.MISSING_INPUT, "the heat's temperature has not been measured yet")
 _UNSEEN = uncertain(Cause.JOINED_MIDWAY, "the ladle may have been treated while a link was down")
 _PROBE_UNSEEN = uncertain(Cause.JOINED_MIDWAY, "a probe may have been missed: take another")
@@ -130,6 +133,9 @@ def _totals_verdict(
     stay = visit.stay
     if stay.joined and (start <= stay.began or before.keys() != after.keys()):
         return uncertain(Cause.JOINED_MIDWAY, f"heat {stay.heat} was joined midway")
+    heating_min, energy_kwh = stay.number("heating_min") or 0.0, stay.number("energy_kwh")
+    if heating_min > 1 and energy_kwh and energy_kwh < _WEAKEST_KWH_PER_MIN * heating_min:
+        return _WRONG_UNIT
     arc, energy = stay.values.get("arc_on"), stay.values.get("energy_kwh")
     if arc and energy and arc.value and end > max(arc.time, energy.time) + _ARC_REPORT_S:
         return _ARC_UNREPORTED

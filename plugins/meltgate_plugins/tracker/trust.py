@@ -14,6 +14,8 @@ _LONGEST_ARC_MIN = 20.0
 _LONGEST_REPORT_DELAY_S = 60.0
 _SHORTEST_ARC_MIN = 0.2
 """A meter's last count may come this much before the arc's end."""
+_WEAKEST_ARC = 0.02
+"""As a share of the usual power. Less is MWh taken for kWh."""
 _UNPROBED = "this heat has had no sound temperature probe here yet"
 
 
@@ -84,6 +86,15 @@ def _outside_training(forecast: Forecast, track: Track, ignored: Set[str]) -> It
             yield uncertain(Cause.BAD_INPUT, f"{signal} has fallen since the last probe")
         elif not is_timer(signal):
             values[signal] = total
+    ledger = model.fit.ledger
+    if ledger.power_per_min and (energy := course.totals.get(ledger.energy or "")):
+        burnt_min = course.arc_min(energy.changed(now.time))
+        if (
+            burnt_min > 1
+            and 0 < energy.at(now.time) < _WEAKEST_ARC * ledger.power_per_min * burnt_min
+        ):
+            reason = f"{ledger.energy} is far too little for the arc's time: check its unit"
+            yield uncertain(Cause.OUTSIDE_TRAINING, reason)
     for name, value in values.items():
         if reason := _beyond_range(model, name, value):
             yield uncertain(Cause.OUTSIDE_TRAINING, reason)
