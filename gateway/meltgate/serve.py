@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import logging
 import os
@@ -20,6 +21,7 @@ from meltgate.service.notify import notify
 from meltgate.service.orders import Orders
 from meltgate.web import server as web
 
+_M_ARENA_MAX = -8
 _log = logging.getLogger("meltgate")
 Companion = Callable[[Gateway], Coroutine[Any, Any, None]]
 
@@ -28,6 +30,8 @@ def serve(gateway: Gateway, settings_file: Path | None, companion: Companion | N
     """Run until SIGTERM or SIGINT, or until the companion task ends. A fatal fault exits with 1."""
     # The default lets the engine's thread keep the servers waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
+    # glibc gives each thread a heap that keeps its own peak. Under the GIL one heap serves all.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         asyncio.run(_serve(gateway, settings_file, companion))
     except Fatal as error:
