@@ -9,7 +9,7 @@ from meltgate.api import HEAT, PROBES, SIGNALS, Frame, Kind, Reading, Site, Sour
 from meltgate.bundles import Input
 from meltgate.service.clock import PlantClock
 
-_PLAUSIBLE = {"°C": (1100.0, 1850.0), "%": (0.0, 100.0), "t": (5.0, 500.0)}
+_PLAUSIBLE = {"°C": (1100.0, 1850.0), "%": (0.0, 100.0), "t": (5.0, 500.0), "kWh": (0.0, 5e5)}
 """What any melt shop's tags stay within, for signals that no model gives a range."""
 _SLIPS: dict[str, Callable[[float], float]] = {
     "scale = 1000": lambda value: value * 1000,
@@ -73,6 +73,14 @@ async def sample(source: Source, clock: PlantClock) -> list[Reading | Frame]:
     return list(found.values())
 
 
+def unheard(source: Source, items: list[Reading | Frame]) -> Iterator[Finding]:
+    """The feeds that gave no value to judge, such as a probe that waits for its trigger."""
+    heard = {(item.station, getattr(item, "signal", "frame")) for item in items}
+    for station, signal, _ in source.feeds:
+        if (station, signal) not in heard:
+            yield Finding(f"{station} {signal} gave no value, so its unit was not checked")
+
+
 def unit_of(reading: Reading, site: Site) -> str:
     if reading.signal in SIGNALS:
         return SIGNALS[reading.signal].unit
@@ -102,6 +110,8 @@ def doubt(reading: Reading, site: Site) -> str:
     if low <= value <= high or growing or reading.kind is Kind.COUNTER:
         return ""
     cure = next((f": try {name}" for name, fix in _SLIPS.items() if low <= fix(value) <= high), "")
+    if reading.kind is Kind.TOTAL and value > high:
+        cure += '; if the tag is never zeroed, set kind = "counter"'
     return usual + cure
 
 

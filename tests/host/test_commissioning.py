@@ -25,6 +25,8 @@ async def plant():
     for name, value, kind in [
         ("SchmelzNr", 24711, ua.VariantType.Int16),
         ("Schrott", 45.0, ua.VariantType.Float),
+        ("Zaehler", 8.1e7, ua.VariantType.Float),
+        ("MessNr", 1, ua.VariantType.Int16),
         ("Temp", 1853.0, ua.VariantType.Float),
     ]:
         await block.add_variable(ua.NodeId(name, space), name, value, kind)
@@ -46,9 +48,12 @@ def test_init_writes_sound_settings_and_never_overwrites(tmp_path):
 async def test_wrong_units_are_flagged_and_the_advice_cures_them(plant, tmp_path):
     heat = {"heat": "nsu=urn:werk;s=SchmelzNr"}
 
-    def check_with(folder, scale, offset, status):
+    def check_with(folder, scale, offset, kind, status):
+        meter = {"node": "nsu=urn:werk;s=Zaehler", "kind": kind}
         scrap = {"node": "nsu=urn:werk;s=Schrott", "scale": scale}
         temperature = {"node": "nsu=urn:werk;s=Temp", "offset": offset}
+        probe = temperature | {"trigger": "nsu=urn:werk;s=MessNr"}
+        ladle = {"start_temperature_c": temperature, "probe_temperature_c": probe}
         settings = {
             "stations": {
                 "BOF1": {"stage": "bof", "models": {"endpoint": MODEL.with_name("bof-endpoint")}},
@@ -60,7 +65,7 @@ async def test_wrong_units_are_flagged_and_the_advice_cures_them(plant, tmp_path
                     "timeout_s": 60,
                     "tags": {
                         "BOF1": heat | {"scrap_kg": scrap},
-                        "LF1": heat | {"start_temperature_c": temperature},
+                        "LF1": heat | ladle | {"energy_kwh": meter},
                     },
                 }
             },
@@ -69,8 +74,11 @@ async def test_wrong_units_are_flagged_and_the_advice_cures_them(plant, tmp_path
         return gateway.command("check", "--connect", status=status)
 
     wrong, cured = await asyncio.gather(
-        check_with("wrong", 1, 0, status=2), check_with("cured", 1000, -273.15, status=0)
+        check_with("wrong", 1, 0, "total", status=2),
+        check_with("cured", 1000, -273.15, "counter", status=0),
     )
     assert "try scale = 1000" in wrong
     assert "try offset = -273.15" in wrong
+    assert 'set kind = "counter"' in wrong
+    assert "LF1 probe_temperature_c is 1853.0" in wrong
     assert "is sound" in cured

@@ -57,7 +57,7 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
     from rich.console import Console
 
     from meltgate.api import Frame
-    from meltgate.checkup import Finding, doubt, sample, unit_of
+    from meltgate.checkup import Finding, doubt, sample, unheard, unit_of
     from meltgate.service.sources import described
     from meltgate.terminal import plain, table
 
@@ -95,3 +95,4 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
             )
             rows.add_row(*map(plain, cells))
         Console().print(rows)
+        yield from unheard(source, items)

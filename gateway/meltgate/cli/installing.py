@@ -40,7 +40,9 @@ def install(root: Path) -> None:
         if needed.is_relative_to("/home") or needed.is_relative_to("/root"):
             click.echo(f"The service cannot read {needed}: install outside the home folders.")
     click.echo(
-        "Next: systemd-sysusers && udevadm control --reload && systemctl enable --now meltgate"
+        "Next: systemd-sysusers && udevadm control --reload\n"
+        "Then wire your tags in the settings, and run\n"
+        "  meltgate check --connect && systemctl enable --now meltgate"
     )
 
 
