@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -11,6 +13,8 @@ from meltgate.service.clock import PlantClock
 
 _PLAUSIBLE = {"°C": (1100.0, 1850.0), "%": (0.0, 100.0), "t": (5.0, 500.0), "kWh": (0.0, 5e5)}
 """What any melt shop's tags stay within, for signals that no model gives a range."""
+_STRAGGLERS_S = 2.0
+"""A probe waits for the rest of its tags, so it may follow the first scan."""
 _SLIPS: dict[str, Callable[[float], float]] = {
     "scale = 1000": lambda value: value * 1000,
     "scale = 0.001": lambda value: value / 1000,
@@ -60,6 +64,7 @@ async def sample(source: Source, clock: PlantClock) -> list[Reading | Frame]:
     """Each feed's present value, or a first frame."""
     found: dict[tuple[str, str], Reading | Frame] = {}
     wanted = {(feed.station, feed.signal) for feed in source.feeds}
+    until = math.inf
     async with (
         asyncio.timeout(source.patience_s),
         contextlib.aclosing(source.scans(clock)) as scans,
@@ -67,8 +72,10 @@ async def sample(source: Source, clock: PlantClock) -> list[Reading | Frame]:
         async for scan in scans:
             clock.source_time = max([clock.source_time, *(item.time for item in scan)])
             heard = {(i.station, getattr(i, "signal", "frame")): i for i in scan if i.station}
+            if heard and not found:
+                until = time.monotonic() + _STRAGGLERS_S
             found |= heard
-            if heard and (wanted <= found.keys() or len(heard) > 1):
+            if (found and wanted <= found.keys()) or time.monotonic() > until:
                 break
     return list(found.values())
 
@@ -109,10 +116,10 @@ def doubt(reading: Reading, site: Site) -> str:
     growing = reading.kind is Kind.TOTAL and 0 <= value <= high
     if low <= value <= high or growing or reading.kind is Kind.COUNTER:
         return ""
-    cure = next((f": try {name}" for name, fix in _SLIPS.items() if low <= fix(value) <= high), "")
+    cures = [name for name, fix in _SLIPS.items() if low <= fix(value) <= high][:1]
     if reading.kind is Kind.TOTAL and value > high:
-        cure += '; if the tag is never zeroed, set kind = "counter"'
-    return usual + cure
+        cures.insert(0, 'kind = "counter", if the tag is never zeroed')
+    return f"{usual}: try {'; or '.join(cures)}" if cures else usual
 
 
 def _as_trained(reading: Reading, site: Site) -> Iterator[Input]:

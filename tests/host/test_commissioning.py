@@ -79,6 +79,6 @@ async def test_wrong_units_are_flagged_and_the_advice_cures_them(plant, tmp_path
     )
     assert "try scale = 1000" in wrong
     assert "try offset = -273.15" in wrong
-    assert 'set kind = "counter"' in wrong
+    assert 'try kind = "counter"' in wrong
     assert "LF1 probe_temperature_c is 1853.0" in wrong
     assert "is sound" in cured

@@ -10,7 +10,7 @@ from meltgate_plugins.level2.link import Link
 from meltgate_plugins.level2.signals import Sample
 
 _PROPERTY = ua.NodeId(ua.ObjectIds.HasProperty)
-_SERVER = ua.NodeId(ua.ObjectIds.Server)
+_STANDARD = {ua.NodeId(ua.ObjectIds.Server), ua.NodeId(ua.ObjectIds.Aliases)}
 
 
 class Listed(NamedTuple):
@@ -64,7 +64,7 @@ async def _walk(
                 if name == "EngineeringUnits":
                     units[parent] = node
                 describes_tag = reference.ReferenceTypeId == _PROPERTY and parent in variables
-                if node in paths or node == _SERVER or describes_tag:
+                if node in paths or node in _STANDARD or describes_tag:
                     continue
                 paths[node] = (*paths[parent], name)
                 queue.append(node)
