@@ -61,6 +61,9 @@ class Board:
             await listener(stopped)
 
     async def publish(self) -> None:
+        # Changes from before the listeners came are older than what those have been shown.
+        self._changes = asyncio.Queue()
+        self._changes.put_nowait(list(self.estimates.values()))
         while True:
             changed = await self._changes.get()
             if self._changes.qsize() > _MAX_BACKLOG:
