@@ -144,7 +144,7 @@ def _spoilt_tag(value, status=ua.StatusCodes.Good):
         await until(lambda: _none_good(trial, "LF1.Temperature", "LF1.EndTemperature"))
         await trial.compare()
         await trial.set_tag("LF1.energy_kwh", old.Value.Value)
-        await until(lambda: trial.gateway.value("LF1.EndTemperature"))
+        return lambda: trial.gateway.value("LF1.EndTemperature")
 
     return fault
 
@@ -161,7 +161,7 @@ async def full_disk(trial):
     assert await trial.good()
     await trial.compare()
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-    await trial.gateway.shows("Gateway.JournalFault", False)
+    return lambda: trial.gateway.value("Gateway.Healthy")
 
 
 async def kill(trial):
@@ -175,7 +175,7 @@ async def damaged_bundle(trial):
     network.write_bytes(network.read_bytes()[:-9])
     assert "is damaged" in await trial.gateway.command("reload", status=2)
     await trial.gateway.start()
-    await trial.gateway.shows("Gateway.ModelFault", True)
+    return lambda: trial.gateway.value("Gateway.ModelFault")
 
 
 LOSSLESS = {
@@ -191,7 +191,10 @@ FAULTS = LOSSLESS | BLINDING
 
 
 async def suffer(trial, fault, scans_after):
-    """Strike while the LF heats. Return the seconds that recovery took, and the worst gap."""
+    """Strike while the LF heats. Return the seconds that recovery took, and the worst gap.
+
+    A fault returns as it ends, with any condition for recovery beyond catching up with Level-2.
+    """
 
     def heating(engine):
         stay = engine.shop.stations["LF1"].stay
@@ -203,8 +206,9 @@ async def suffer(trial, fault, scans_after):
     trial.worst = (0, "")
     await trial.compare()
     assert await trial.gateway.quality("LF1.Temperature") == "good"
-    await fault(trial)
+    recovered = await fault(trial)
     ended = time.monotonic()
+    await until(recovered or (lambda: True))
     await trial.caught_up()
     recovery_s = time.monotonic() - ended
     for _ in range(scans_after // 4):

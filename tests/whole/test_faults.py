@@ -20,7 +20,7 @@ PROBE_SCATTER_K = 3
     ids=["lossless", "blinding"],
 )
 async def test_every_good_value_is_that_of_a_run_without_the_fault(tmp_path, faults, tolerance_k):
-    async with Trial(tmp_path, seed=21).running() as trial:
+    async with Trial(tmp_path, seed=32).running() as trial:
         for name, fault in faults.items():
             _, (gap_k, tag) = await suffer(trial, fault, scans_after=40)
             assert gap_k <= tolerance_k, f"{tag}, after {name}"
