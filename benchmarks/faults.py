@@ -21,7 +21,7 @@ from meltgate_plugins.simulator.mock_server import MockLevel2
 from support import GatewayProcess
 from whole.faults import FAULTS, Trial, suffer
 
-SEEDS, KILLS = (31, 32), 5
+SEEDS, KILLS = (51, 52, 53, 54, 55, 56), 5
 
 
 async def faults(folder: Path) -> None:

@@ -358,3 +358,14 @@ def test_energy_in_mwh_is_not_taken_for_a_cold_ladle(fitted):
     shop.wait(5)
     shop.send("LF1", heating_min=4, energy_kwh=1.3)
     assert "check its unit" in shop["LF1.Temperature"].verdict.reason
+
+
+def test_the_next_ladle_is_in_doubt_while_another_has_an_unknown_route(fitted):
+    shop = fitted()
+    shop.tap("A")
+    shop.arrive("LF1", "A", route="RH1,LF1,Caster1", c=1607)
+    shop.tap("B")
+    shop.lose("LF1", "planned_route")
+    shop.leave("LF1")
+    assert shop["LF1.Incoming.Temperature"].heat == "B"
+    assert "route of heat A is unknown" in shop["LF1.Incoming.Temperature"].verdict.reason

@@ -21,6 +21,7 @@ class Outlook(NamedTuple):
     stops: list[Stop]
     arrivals: list[Temperature]
     ends: list[Temperature]
+    route: Route
 
     @property
     def caster(self) -> Stop | None:
@@ -43,7 +44,7 @@ def forecast(
     else:
         start = leaving = current = reckoning.at_station(heat, place, now).given(sight)
         if visit.stage is Stage.CASTER:
-            return Outlook(heat, sight, current, start, [], [], [])
+            return Outlook(heat, sight, current, start, [], [], [], route)
         if visit.stage is Stage.BOF:
             start = converter.end_by_balance(heat, visit).given(sight)
         stops.append((rest_of_blow if visit.stage is Stage.BOF else rest_of_stay)(heat, now))
@@ -57,7 +58,7 @@ def forecast(
         else:
             leaving = _end_ahead(heat, stop, unsteered, stops[number:])
         ends.append(leaving)
-    return Outlook(heat, sight, current, start, stops, arrivals, ends)
+    return Outlook(heat, sight, current, start, stops, arrivals, ends, route)
 
 
 def link_verdict(station: Station) -> Verdict:

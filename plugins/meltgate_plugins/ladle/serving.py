@@ -1,8 +1,8 @@
 """Outlooks as the estimates of each station's and each ladle's tags."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from meltgate.api import GOOD, Cause, Estimate, Stage, Station, Verdict, bad, worst
+from meltgate.api import GOOD, Cause, Estimate, Stage, Station, Verdict, bad, uncertain, worst
 from meltgate_plugins.ladle import advice
 from meltgate_plugins.ladle.forecast import Outlook, link_verdict
 from meltgate_plugins.ladle.heat import Heat
@@ -38,7 +38,7 @@ def of_present_heat(
 
 
 def of_incoming(
-    name: str, outlooks: Iterable[Outlook], stations: Mapping[str, Station], now: float
+    name: str, outlooks: Collection[Outlook], stations: Mapping[str, Station], now: float
 ) -> Iterator[Estimate]:
     """The ladle that is due first. A station before this one that we can't see may hold another."""
     coming = [
@@ -57,6 +57,9 @@ def of_incoming(
     _, place, outlook = min(coming, key=lambda each: each[0])
     heat, passed = outlook.heat, outlook.stops[: place + 1]
     arrival = outlook.arrivals[place].given(*(link_verdict(stations[s.station]) for s in passed))
+    if astray := next((o.heat.id for o in outlooks if o.route.verdict.bad), None):
+        reason = f"the route of heat {astray} is unknown, so it may come first"
+        arrival = arrival.given(uncertain(Cause.MISSING_INPUT, reason))
     yield arrival.estimate(tags[0], heat.id, now, _model(heat))
     if tags[1:]:
         liquidus_c, verdict = heat.liquidus_c
