@@ -364,7 +364,7 @@ def test_the_next_ladle_is_in_doubt_while_another_has_an_unknown_route(fitted):
     shop = fitted()
     shop.tap("A")
     shop.arrive("LF1", "A", route="RH1,LF1,Caster1", c=1607)
-    shop.tap("B")
+    shop.tap("B", oxygen_nm3=0, lime_kg=0)
     shop.lose("LF1", "planned_route")
     shop.leave("LF1")
     assert shop["LF1.Incoming.Temperature"].heat == "B"

@@ -183,10 +183,14 @@ LOSSLESS = {
     "NaN tag": _spoilt_tag(float("nan")),
     "wrongly typed tag": _spoilt_tag("a lot"),
     "full disk": full_disk,
+}
+BLINDING = {
+    "link cut": link_cut,
+    "server restart": server_restart,
+    "kill -9": kill,
     "damaged bundle": damaged_bundle,
 }
-BLINDING = {"link cut": link_cut, "server restart": server_restart, "kill -9": kill}
-"""The shop runs on unseen for a minute, so what is learnt from that heat cannot be the same."""
+"""The gateway loses sight of the shop, so what it learns from those heats cannot be the same."""
 FAULTS = LOSSLESS | BLINDING
 
 
