@@ -93,8 +93,8 @@ def _outside_training(forecast: Forecast, track: Track, ignored: Set[str]) -> It
             burnt_min > 1
             and 0 < energy.at(now.time) < _WEAKEST_ARC * ledger.power_per_min * burnt_min
         ):
-            reason = f"{ledger.energy} is far too little for the arc's time: check its unit"
-            yield uncertain(Cause.OUTSIDE_TRAINING, reason)
+            weak = f"{ledger.energy} is far too little for the arc's time: check its unit"
+            yield uncertain(Cause.OUTSIDE_TRAINING, weak)
     for name, value in values.items():
         if reason := _beyond_range(model, name, value):
             yield uncertain(Cause.OUTSIDE_TRAINING, reason)
