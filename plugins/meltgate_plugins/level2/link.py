@@ -178,10 +178,12 @@ async def _hang_up(client: Client) -> None:
     """Free the server's session if it still listens, without waiting long for one that doesn't."""
     protocol = client.uaclient.protocol
     try:
-        with suppress(OSError, ua.UaError):
-            async with asyncio.timeout(0.25):
-                await client.close_session()
-                await client.close_secure_channel()
+        # On a channel that never opened, asyncua would try to encrypt with no keys.
+        if protocol is not None and protocol._connection.is_open():
+            with suppress(OSError, ua.UaError):
+                async with asyncio.timeout(0.25):
+                    await client.close_session()
+                    await client.close_secure_channel()
     finally:
         if renewing := client._renew_channel_task:
             renewing.cancel()
