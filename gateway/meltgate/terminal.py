@@ -40,7 +40,8 @@ async def show_live(gateway: "Gateway", hint: str) -> None:
     from meltgate.service.status import status
 
     console = Console()
-    with Live(console=console, auto_refresh=False) as screen:
+    # On a screen of its own, a key that is echoed cannot leave an old line standing.
+    with Live(console=console, auto_refresh=False, screen=True) as screen:
         while True:
             view = Group(shop_view(await status(gateway)), plain(hint, "dim"))
             if console.is_terminal:

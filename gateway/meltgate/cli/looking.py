@@ -37,7 +37,7 @@ def watch(config: Path) -> None:
     from meltgate.terminal import full_view, plain
 
     state = state_of(config)
-    with Live(full_view(request(state, "status")), auto_refresh=False) as screen:
+    with Live(full_view(request(state, "status")), auto_refresh=False, screen=True) as screen:
         try:
             while True:
                 time.sleep(1)
