@@ -6,7 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from meltgate.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -29,3 +32,15 @@ def node():
         missing = "needs Node 20 and `npm install --prefix tests/node`"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
     return lambda script, *arguments: [program, str(folder / script), *map(str, arguments)]
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs a `meltgate` command in this process, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run

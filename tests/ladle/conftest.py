@@ -4,7 +4,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
 from meltgate.api import (
     Cause,
@@ -18,7 +17,6 @@ from meltgate.api import (
     kind_of,
     tick,
 )
-from meltgate.cli import main
 from meltgate.engine import Engine
 from meltgate_plugins.ladle.predictor import LadlePredictor
 
@@ -159,13 +157,3 @@ def fitted(balances):
 @pytest.fixture(scope="session")
 def textbook():
     return lambda **options: Rig({}, **options)
-
-
-@pytest.fixture(scope="session")
-def command():
-    def run(*arguments, status=0):
-        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
-
-    return run

@@ -40,6 +40,10 @@ class Lineup:
             shadow.serving = engine.latest[slot.kind]
         return cls(engine, models, shadows)
 
+    def shadow_scores(self) -> dict[str, dict[str, dict[str, float]]]:
+        """By `shadow_name`. Only the engine's thread may ask."""
+        return {name: shadow.scores() for name, (_, shadow) in self.shadows.items()}
+
     def take_over(self, state: Any) -> None:
         """Carry on from another line-up's saved state, with what each model had learnt."""
         saved = state["predictors"]

@@ -62,7 +62,7 @@ class Orders:
     async def promote(
         self, user: str, station: str, kind: str | None, bundle: Any, force: bool
     ) -> str:
-        scores = await self.shadow_scores()
+        scores = await self._gateway.ask(lambda _: self._gateway.lineup.shadow_scores())
 
         def change(models: Models) -> str:
             if bundle is None:
@@ -127,12 +127,6 @@ class Orders:
         matched, done = await asyncio.to_thread(store)
         await gateway.ask(lambda engine: self._teach(engine, matched))
         return await self._journalled(user, "import", done)
-
-    async def shadow_scores(self) -> dict[str, dict[str, dict[str, float]]]:
-        shadows = self._gateway.lineup.shadows
-        return await self._gateway.ask(
-            lambda _: {name: shadow.scores() for name, (_, shadow) in shadows.items()}
-        )
 
     def _teach(self, engine: Engine, matched: list[tuple[Result, float]]) -> None:
         """Results for stays that the engine still holds also reach the online corrections."""

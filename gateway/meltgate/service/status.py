@@ -32,9 +32,7 @@ def tags(gateway: Gateway) -> dict[str, dict[str, Any]]:
 
 async def status(gateway: Gateway) -> dict[str, Any]:
     lineup = gateway.lineup
-    scores = await gateway.ask(
-        lambda _: {n: each.scores() for n, (_, each) in lineup.shadows.items()}
-    )
+    scores = await gateway.ask(lambda _: lineup.shadow_scores())
     return {
         "time": gateway.clock.now(),
         "demo": gateway.demo,

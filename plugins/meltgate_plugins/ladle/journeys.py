@@ -19,13 +19,13 @@ from meltgate.api import (
     Stay,
     Verdict,
 )
+from meltgate.engine import REWIND_S
 from meltgate_plugins.ladle.temperature import LIQUID_C, Temperature
 
 ORDER = {stage: place for place, stage in enumerate(Stage)}
 _MAX_VISITS = 12
 _TAPPING_S = 600.0
 """Some converters show a heat until the next is charged. Its ladle has gone by this time."""
-_REWOUND_S = 600.0
 _PROBE_LAG_S = 30.0
 """Totals that have moved on for longer than this are not those of the probe's moment."""
 
@@ -155,7 +155,7 @@ class Journeys:
             left, stay = journey[-1].notes.left, journey[-1].stay
             delay_min = min(max(stay.number("delay_min") or 0.0, 0.0), lost_min)
             # A playback that starts again leaves its ladles in the future.
-            if left is not None and not -_REWOUND_S < now - left <= 60 * (lost_min + delay_min):
+            if left is not None and not -REWIND_S < now - left <= 60 * (lost_min + delay_min):
                 del self.by_heat[heat]
 
     def _arrive(self, stay: Stay, stations: Mapping[str, Station]) -> None:

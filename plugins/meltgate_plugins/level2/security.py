@@ -5,10 +5,10 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from meltgate.api import UserError
+from meltgate.certificates import parse
 from meltgate_plugins.level2.settings import Connection
 
 
@@ -20,13 +20,9 @@ def fingerprint(der: bytes) -> str:
 def trusted_certificate(path: Path) -> bytes:
     """The certificate in a DER or PEM file, as DER."""
     try:
-        data = path.read_bytes()
-        pem = b"-----BEGIN" in data
-        found = (x509.load_pem_x509_certificate if pem else x509.load_der_x509_certificate)(data)
+        found = parse(path.read_bytes(), f"server_certificate {path}")
     except OSError as error:
         raise UserError(f"server_certificate {path}: {error.strerror}") from None
-    except ValueError:
-        raise UserError(f"server_certificate {path} holds no DER or PEM certificate") from None
     if found.not_valid_after_utc < datetime.now(UTC):
         raise UserError(
             f"server_certificate {path} expired on {found.not_valid_after_utc:%Y-%m-%d}: "
