@@ -116,7 +116,9 @@ def main():
         os.kill(server.pid, signal.SIGCONT)
         return time.time()
 
-    pump = SimpleNamespace(put=lambda _scan, done=lambda: None: done())
+    pump = SimpleNamespace(
+        put=lambda _, done, __: done(), lose=lambda *_: None, catch_up=lambda *_: None
+    )
     link = Link("level2", build(settings), pump, CLOCK)
     link.start()
     print(f"\n| Outage | Slowest of {OUTAGES} recoveries, s |\n|---|---|")

@@ -36,8 +36,8 @@ from tests.support import until
 from meltgate.api import Feed, Kind, Reading
 from meltgate.journal import Journal, JournalReader
 from meltgate.opcua.nodes import node_id
+from meltgate.service.chronicle import SNAPSHOT_READINGS
 from meltgate.service.gateway import Gateway
-from meltgate.service.pump import SNAPSHOT_READINGS
 from meltgate.settings import load_settings
 from meltgate_plugins.simulator.mock_server import MockLevel2
 from meltgate_plugins.simulator.plant import Plant

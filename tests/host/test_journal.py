@@ -22,7 +22,7 @@ def fill(journal, days, readings_a_day):
         if day % 2 == 0:
             scans.append([Reading("LF1", "end_temperature_c", 1600.0, at + 9000, Kind.EVENT)])
         for scan in [*scans, [Reading("LF1", "heat", "", at + 9001)]]:
-            journal.add_scan(scan)
+            journal.add_scans([scan])
             journal.add_heats(shop.apply(scan)[0])
             journal.add_estimates([Estimate("LF1.T", f"H{day}", scan[0].time, 1600.0)])
         journal.add_snapshot(shop.save())
@@ -59,7 +59,7 @@ def test_readings_come_back_exactly_as_they_were_given(tmp_path):
     ]
     with closing(Journal(tmp_path, keep_days=1, max_mb=1)) as journal:
         for scan in scans:
-            journal.add_scan(scan)
+            journal.add_scans([scan])
     with JournalReader(tmp_path) as reader:
         assert list(reader.scans()) == scans
 
@@ -69,7 +69,7 @@ def test_one_old_stamp_or_unstorable_reading_costs_no_other_reading(tmp_path):
     stamps = [now - 100, now - 50, now - 200 * DAY_S, now]
     with closing(Journal(tmp_path, keep_days=90, max_mb=100)) as journal:
         for stamp in [*stamps, float("nan")]:
-            journal.add_scan([Reading("LF1", "grade", "S235", stamp)])
+            journal.add_scans([[Reading("LF1", "grade", "S235", stamp)]])
         journal.add_snapshot({})
         journal.flush()
         journal.trim()

@@ -10,7 +10,7 @@ from meltgate_plugins.simulator.mock_server import MockLevel2
 from support import GatewayProcess, patient, until
 from whole.faults import BLINDING, LOSSLESS, Trial, suffer
 
-PROBE_SCATTER_K = 3
+PROBE_SCATTER_K = 0.01
 """After a blind spell an estimate rests on the next probe alone, where it would have blended."""
 
 

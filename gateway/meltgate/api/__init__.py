@@ -1,9 +1,18 @@
 """Everything that a plugin needs from the host."""
 
 from meltgate.api._estimates import Argument, Estimate, Method, Output, Shape
-from meltgate.api._plugins import Clock, Feed, ModelKind, Plugin, Predictor, Recorder, Source
+from meltgate.api._plugins import (
+    Bookmark,
+    Clock,
+    Feed,
+    ModelKind,
+    Plugin,
+    Predictor,
+    Recorder,
+    Source,
+)
 from meltgate.api._quality import GOOD, Cause, Quality, Verdict, bad, uncertain, worst
-from meltgate.api._readings import CLOCK, HEAT, PHASE, Frame, Kind, Reading, Scan, tick
+from meltgate.api._readings import CLOCK, HEAT, PHASE, Frame, Kind, Missed, Reading, Scan, tick
 from meltgate.api._shop import (
     Arrived,
     Changed,
@@ -43,6 +52,7 @@ __all__ = [
     "WORKING",
     "Argument",
     "Arrived",
+    "Bookmark",
     "Cause",
     "Changed",
     "Clock",
@@ -54,6 +64,7 @@ __all__ = [
     "Framed",
     "Kind",
     "Method",
+    "Missed",
     "ModelKind",
     "Output",
     "Phase",

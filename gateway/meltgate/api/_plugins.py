@@ -4,12 +4,12 @@ A constructor checks its settings and raises `UserError`; it opens nothing.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from meltgate.api._estimates import Estimate, Method, Output
-from meltgate.api._readings import Kind, Scan
+from meltgate.api._readings import Kind, Missed, Scan
 from meltgate.api._shop import Step
 from meltgate.api._site import Section, Site
 from meltgate.bundles import Bundle
@@ -44,6 +44,10 @@ class Feed(NamedTuple):
     kind: Kind
 
 
+Bookmark = Mapping[str, Any]
+"""Where a source stands, as data for `json.dumps`. Only the values that change are stored again."""
+
+
 class Source(Plugin):
     """Yields readings. The host retries, logs, and marks the feeds stale while it is lost."""
 
@@ -56,6 +60,8 @@ class Source(Plugin):
     """With no scan for this long, the source counts as lost. An empty scan shows life."""
     patience_s: float = 20.0
     """With no scan for this long, the host closes the generator and starts another."""
+    bookmark: Bookmark | None = None
+    """A source that can `resume` replaces this before it yields each scan."""
 
     @abstractmethod
     def scans(self, clock: Clock) -> AsyncGenerator[Scan, None]:
@@ -63,6 +69,14 @@ class Source(Plugin):
 
         Raise on any fault, with a message for the engineer, and let go of everything on close.
         """
+
+    def resume(self, clock: Clock, bookmark: Bookmark) -> AsyncGenerator[Scan | Missed, None]:
+        """Like `scans`, given the bookmark of the last scan that the engine took, in any run.
+
+        If it can tell what it missed, it yields that in place of the present values. The host then
+        takes the engine back to before the loss, and the result is as if there had been none.
+        """
+        return self.scans(clock)
 
 
 class Predictor(Plugin):

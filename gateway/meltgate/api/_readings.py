@@ -65,6 +65,16 @@ Scan = Sequence[Reading | Frame]
 """Readings that changed together. Their order within the scan does not matter."""
 
 
+class Missed(NamedTuple):
+    """All that happened while a source was lost, oldest first.
+
+    The first scan gives the feeds as they stood when it began, so it repeats no event. A feed
+    whose changes can't be told is Bad from then until it is known again.
+    """
+
+    scans: Sequence[Sequence[Reading]]
+
+
 def tick(time: float) -> Reading:
     """A reading that only tells the plant's time."""
     return Reading("", CLOCK, None, time)

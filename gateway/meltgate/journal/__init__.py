@@ -3,6 +3,15 @@
 from meltgate.journal._lock import owning
 from meltgate.journal._reader import Heat, JournalReader
 from meltgate.journal._schema import FILE, FORMAT
-from meltgate.journal._writer import Journal
+from meltgate.journal._writer import NO_BOOKMARKS, Bookmarks, Journal
 
-__all__ = ["FILE", "FORMAT", "Heat", "Journal", "JournalReader", "owning"]
+__all__ = [
+    "FILE",
+    "FORMAT",
+    "NO_BOOKMARKS",
+    "Bookmarks",
+    "Heat",
+    "Journal",
+    "JournalReader",
+    "owning",
+]

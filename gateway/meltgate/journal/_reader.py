@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from meltgate.api import Estimate, Kind, Reading, UserError
+from meltgate.api import Bookmark, Estimate, Kind, Reading, UserError
 from meltgate.journal._schema import FILE, connect, text_verdict
 
 
@@ -40,6 +40,10 @@ class JournalReader:
         row = self._db.execute("SELECT state, after_reading FROM snapshot").fetchone()
         return (json.loads(zlib.decompress(row[0])), row[1]) if row else (None, 0)
 
+    def bookmark(self, source: str) -> Bookmark | None:
+        rows = self._db.execute("SELECT key, value FROM bookmarks WHERE source = ?", (source,))
+        return {key: json.loads(value) for key, value in rows} or None
+
     def position_before_last(self, span_s: float) -> int:
         """About the reading after which the journal's last `span_s` of plant time lie."""
         ends = "SELECT (SELECT min(id) FROM readings), (SELECT max(id) FROM readings)"
@@ -49,8 +53,9 @@ class JournalReader:
 
         def time_at(position: int) -> float:
             # The latest of a few, since a late result or a constant tag carries an old time.
-            query = "SELECT max(time) FROM readings WHERE id BETWEEN ? AND ?"
-            return float(self._db.execute(query, (position - 500, position + 500)).fetchone()[0])
+            near = "SELECT time FROM readings WHERE id >= ? ORDER BY id LIMIT 1000"
+            query = f"SELECT max(time) FROM ({near})"
+            return float(self._db.execute(query, (position - 500,)).fetchone()[0])
 
         return bisect.bisect_left(range(last), time_at(last) - span_s, lo=first, key=time_at) - 1
 

@@ -7,10 +7,8 @@ from pathlib import Path
 from meltgate.api import GOOD, Cause, Quality, UserError, Verdict
 
 FILE = "journal.sqlite"
-FORMAT = 1
 
-_TABLES = f"""
-BEGIN;
+_FIRST_TABLES = """
 CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -52,9 +50,18 @@ CREATE TABLE snapshot (
     after_reading INTEGER NOT NULL,
     state BLOB NOT NULL                      -- JSON, compressed with zlib
 );
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+_BOOKMARKS = """
+CREATE TABLE bookmarks (                     -- where each source stood at its last reading
+    source TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,                     -- JSON
+    PRIMARY KEY (source, key)
+) WITHOUT ROWID;
+"""
+_UPGRADES = (_FIRST_TABLES, _BOOKMARKS)
+"""From each format to the next. An empty file has format 0."""
+FORMAT = len(_UPGRADES)
 
 
 def connect(path: Path, *, write: bool) -> sqlite3.Connection:
@@ -73,8 +80,8 @@ def connect(path: Path, *, write: bool) -> sqlite3.Connection:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "PRAGMA journal_size_limit = 8000000;"
             )
-            if version == 0:
-                db.executescript(_TABLES)
+            if upgrades := "".join(_UPGRADES[version:]):
+                db.executescript(f"BEGIN; {upgrades} PRAGMA user_version = {FORMAT}; COMMIT;")
     except BaseException:
         db.close()
         raise

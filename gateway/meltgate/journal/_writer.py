@@ -7,12 +7,14 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay
+from meltgate.api import Bookmark, Departed, Estimate, Event, Phase, Probed, Reading, Stay
 from meltgate.engine import summarise
 from meltgate.journal._retention import trim
 from meltgate.journal._schema import FILE, connect, verdict_text
@@ -22,6 +24,11 @@ TRIM_S = 30.0
 MAX_WAITING_ROWS = 300_000
 """While the disk is full this many readings and estimates wait in memory; then the oldest go."""
 _ROWS_A_STATEMENT = 256
+_LAST_READING = "SELECT ifnull(max(id), 0) FROM readings"
+Scans = Sequence[Sequence[Reading]]
+Bookmarks = Mapping[str, Bookmark]
+"""By source."""
+NO_BOOKMARKS: Bookmarks = MappingProxyType({})
 _log = logging.getLogger(__name__)
 
 
@@ -29,6 +36,7 @@ class _Entry(NamedTuple):
     write: Callable[[sqlite3.Connection], object]
     droppable_rows: int = 0
     is_snapshot: bool = False
+    bookmarks: Bookmarks = NO_BOOKMARKS
 
 
 class Journal:
@@ -40,6 +48,9 @@ class Journal:
         self._waiting: list[_Entry] = []
         self._db: sqlite3.Connection | None = None
         self._names: dict[str, int] = {}
+        self._bookmarks: dict[str, Bookmark] = {}
+        """As the file holds them."""
+        self._outage_after = 0
         self._failure = ""
         self._writing, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
@@ -64,7 +75,25 @@ class Journal:
         self.flush()
         self._disconnect()
 
-    def add_scan(self, readings: Sequence[Reading]) -> None:
+    def add_scans(self, scans: Scans, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
+        """In one commit, with where their sources stood after them."""
+        self._added.append(self._scans(scans)._replace(bookmarks=bookmarks))
+
+    def begin_outage(self) -> None:
+        """The scans added from here on may be replaced by `fill_outage`."""
+
+        def write(db: sqlite3.Connection) -> None:
+            (self._outage_after,) = db.execute(_LAST_READING).fetchone()
+
+        self._added.append(_Entry(write))
+
+    def fill_outage(self, state: Any, scans: Scans, bookmarks: Bookmarks) -> None:
+        """In one commit: the engine's state as the outage began, and the true scans since."""
+        query = "DELETE FROM readings WHERE id > ?"
+        forget = _Entry(lambda db: db.execute(query, (self._outage_after,)))
+        self._added.extend([forget, _snapshot(state, bookmarks), self._scans(scans)])
+
+    def _scans(self, scans: Scans) -> _Entry:
         def write(db: sqlite3.Connection) -> None:
             rows = [
                 (
@@ -75,11 +104,12 @@ class Journal:
                     r.heat,
                     verdict_text(r.verdict),
                 )
+                for readings in scans
                 for i, r in enumerate(readings)
             ]
             _insert(db, "INSERT INTO readings", "(NULL, ?, ?, ?, ?, ?, ?)", rows)
 
-        self._added.append(_Entry(write, len(readings)))
+        return _Entry(write, sum(map(len, scans)) or 1)
 
     def add_estimates(self, estimates: Sequence[Estimate]) -> None:
         def write(db: sqlite3.Connection) -> None:
@@ -130,12 +160,10 @@ class Journal:
             "INSERT INTO actions VALUES (?, ?, ?, ?)", (time.time(), user, action, detail)
         )
 
-    def add_snapshot(self, state: Any) -> None:
+    def add_snapshot(self, state: Any, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
         """The engine's state after every scan added so far."""
-        text = json.dumps(state).encode()
-        query = "REPLACE INTO snapshot VALUES (1, (SELECT ifnull(max(id), 0) FROM readings), ?)"
         self.wants_snapshot = False
-        self._added.append(_Entry(lambda db: db.execute(query, (zlib.compress(text, 1),)), 0, True))
+        self._added.append(_snapshot(state, bookmarks))
 
     def flush(self) -> bool:
         """Commit all that has been added; return whether the disk took it."""
@@ -151,7 +179,7 @@ class Journal:
         kept = f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.sqlite"
         for path in self._state.glob(f"{FILE}*"):
             path.rename(path.with_name(path.name.replace(FILE, kept)))
-        self.wants_snapshot = True
+        self.wants_snapshot, self._outage_after = True, 0
         _log.error("the journal is damaged (%s); it is kept as %s", why, kept)
 
     def _run(self) -> None:
@@ -178,13 +206,17 @@ class Journal:
             return False
 
     def _commit(self, db: sqlite3.Connection) -> bool:
+        latest = {s: mark for entry in self._waiting for s, mark in entry.bookmarks.items()}
+        writes = [entry.write for entry in self._waiting]
+        writes += (partial(self._store_bookmark, *each) for each in latest.items())
         with db:
-            for entry in self._waiting:
+            for write in writes:
                 try:
-                    entry.write(db)
+                    write(db)
                 except (
                     sqlite3.IntegrityError,
                     sqlite3.ProgrammingError,
+                    TypeError,
                     ValueError,
                     OverflowError,
                 ):
@@ -194,6 +226,18 @@ class Journal:
             self._failure = ""
         self._waiting.clear()
         return True
+
+    def _store_bookmark(self, source: str, bookmark: Bookmark, db: sqlite3.Connection) -> None:
+        stored = self._bookmarks.get(source, {})
+        if stored.keys() != bookmark.keys():
+            stored = {}
+            db.execute("DELETE FROM bookmarks WHERE source = ?", (source,))
+        changed = {
+            key: value for key, value in bookmark.items() if (key, value) not in stored.items()
+        }
+        rows = [(source, key, json.dumps(value)) for key, value in changed.items()]
+        _insert(db, "REPLACE INTO bookmarks", "(?, ?, ?)", rows)
+        self._bookmarks[source] = bookmark
 
     def _shed(self) -> None:
         """Recovery needs the last snapshot and all after it; heats and actions are never shed."""
@@ -219,11 +263,18 @@ class Journal:
         return self._names[name]
 
     def _disconnect(self) -> None:
-        # Names given out in a transaction that failed are not in the file.
+        # What a transaction that failed has stored is not in the file.
         self._names.clear()
+        self._bookmarks.clear()
         if self._db is not None:
             self._db.close()
             self._db = None
+
+
+def _snapshot(state: Any, bookmarks: Bookmarks) -> _Entry:
+    text = json.dumps(state).encode()
+    query = f"REPLACE INTO snapshot VALUES (1, ({_LAST_READING}), ?)"
+    return _Entry(lambda db: db.execute(query, (zlib.compress(text, 1),)), 0, True, bookmarks)
 
 
 def _insert(db: sqlite3.Connection, verb: str, row: str, rows: Sequence[Sequence[Any]]) -> None:

@@ -6,15 +6,17 @@ import logging
 import sqlite3
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from meltgate.api import Estimate, Feed, Method, Output, Step, tick
+from meltgate.api import Bookmark, Estimate, Feed, Method, Output, Step, tick
 from meltgate.assembly import build_recorders, build_sources
 from meltgate.engine import Engine
 from meltgate.journal import FILE, Journal, JournalReader, owning
 from meltgate.service import health
 from meltgate.service.board import Board
+from meltgate.service.chronicle import Chronicle
 from meltgate.service.clock import PlantClock
 from meltgate.service.history import History
 from meltgate.service.lineup import Lineup
@@ -109,12 +111,14 @@ class Gateway:
             limits = self.settings.journal
             self.journal = Journal(self.settings.state, limits.keep_days, limits.max_mb)
             stack.callback(self.journal.close)
-            self._recover()
+            bookmarks = self._recover()
             self._loop = asyncio.get_running_loop()
-            self.pump = Pump(self.lineup.engine, self.journal, self.clock, self._deliver)
+            chronicle = Chronicle(self.journal, bookmarks)
+            self.pump = Pump(self.lineup.engine, chronicle, self.clock, self._deliver, self._revive)
             self._distrust_recovered()
             self.links = [
-                Link(name, each, self.pump, self.clock) for name, each in self.sources.items()
+                Link(name, each, self.pump, self.clock, bookmarks.get(name))
+                for name, each in self.sources.items()
             ]
             self.journal.start()
             parts: list[Recording | Pump | Link] = [*self.recordings, self.pump, *self.links]
@@ -159,14 +163,18 @@ class Gateway:
         yield Estimate(health.DROPPED_FRAMES, "", now, self.dropped_frames % 2**32)
         yield from health.alarm_estimates(faults, now)
 
-    def _recover(self) -> None:
-        """Load the snapshot and run the readings since: no probe is lost or learnt twice."""
+    def _recover(self) -> dict[str, Bookmark]:
+        """Load the snapshot and run the readings since: no probe is lost or learnt twice.
+
+        Returns where the sources stood.
+        """
+        bookmarks: dict[str, Bookmark] = {}
         for fault in self.lineup.models.faults.values():
             _log.error("%s", fault)
         with contextlib.suppress(OSError):  # A full disk shows as the journal's fault.
             self.lineup.models.save()
         if not (self.settings.state / FILE).exists():
-            return
+            return bookmarks
         engine = self.lineup.engine
         try:
             with JournalReader(self.settings.state) as reader:
@@ -176,23 +184,36 @@ class Gateway:
                 for scan in reader.scans(position):
                     engine.step(scan)
                     self.journal.add_heats(engine.last_step.events)
+                # Each demo has a shop of its own, which has nothing to do with the last one's.
+                if not self.demo:
+                    bookmarks = {n: mark for n in self.sources if (mark := reader.bookmark(n))}
         except (sqlite3.OperationalError, ValueError, KeyError) as error:
             _log.error("the heats under way cannot be recovered from the journal: %r", error)
         except (sqlite3.DatabaseError, zlib.error) as error:
             self.journal.set_aside(error)
         self.clock.resume(engine.shop.now)
         self.journal.wants_snapshot = True
+        return bookmarks
+
+    def _revive(self, state: Any) -> Engine:
+        """On the engine's thread. A plugin is only ever asked to restore itself when it is new."""
+        lineup = Lineup.build(self.settings, self.lineup.models)
+        lineup.take_over(state)
+        self.lineup = lineup
+        return lineup.engine
 
     def _distrust_recovered(self) -> None:
-        stations = self.lineup.engine.shop.stations.values()
-        feeds = [Feed(t.station, t.signal, t.kind) for s in stations for t in s.tags.values()]
         if self.demo:
-            # Each demo has a shop of its own, whose heats have nothing to do with the last one's.
             self.pump.put([tick(0)])
             return
-        self.pump.put(
-            stale(feeds, self.lineup.engine.shop.now, "no source has been heard since the start")
-        )
+        shop, why = self.lineup.engine.shop, "no source has been heard since the start"
+        owners = {feed[:2]: name for name, each in self.sources.items() for feed in each.feeds}
+        by_source: dict[str, list[Feed]] = defaultdict(list)
+        for station in shop.stations.values():
+            for tag in station.tags.values():
+                by_source[owners.get(tag[:2], "")].append(Feed(tag.station, tag.signal, tag.kind))
+        for source, feeds in by_source.items():
+            self.pump.lose(source, stale(feeds, shop.now, why))
 
     def _deliver(self, step: Step, estimates: Sequence[Estimate], read_at: float) -> None:
         """On the engine's thread."""

@@ -4,18 +4,19 @@ import concurrent.futures
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 from meltgate.api import (
-    CLOCK,
-    HEAT,
-    PHASE,
+    PROBES,
+    Changed,
     Estimate,
     Event,
     Frame,
-    Kind,
+    Missed,
     Reading,
     Scan,
     Step,
@@ -23,13 +24,12 @@ from meltgate.api import (
     tick,
 )
 from meltgate.engine import Engine
-from meltgate.journal import Journal
+from meltgate.journal import NO_BOOKMARKS, Bookmarks
+from meltgate.service.chronicle import Chronicle
 from meltgate.service.clock import PlantClock
 from meltgate.service.guard import Abandoned, Guard
+from meltgate.service.outage import Taken
 
-SNAPSHOT_S = 60.0
-SNAPSHOT_READINGS = 50_000
-"""Snapshots come at least this often, which bounds the time that recovery takes."""
 _Result = TypeVar("_Result")
 
 
@@ -39,23 +39,31 @@ class Pump:
     def __init__(
         self,
         engine: Engine,
-        journal: Journal,
+        chronicle: Chronicle,
         clock: PlantClock,
         deliver: Callable[[Step, Sequence[Estimate], float], None],
+        revive: Callable[[Any], Engine],
     ) -> None:
+        """`revive` makes a new engine from a saved state."""
         self.engine = engine
         self.progressed = time.monotonic()
         """When the last tick that has been through the engine was sent."""
-        self.readings = self.frames = self.dropped_frames = 0
+        self.frames = self.dropped_frames = 0
         self.last_frames: dict[str, tuple[Frame, float]] = {}
         """By station: the latest frame, and when it came."""
         self.failure: BaseException | None = None
-        self._journal, self._clock, self._deliver = journal, clock, deliver
+        self._chronicle, self._clock = chronicle, clock
+        self._deliver, self._revive = deliver, revive
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._again: deque[Callable[[], None]] = deque()
+        """An outage being run again. It comes before the inbox, and outlasts a stuck thread."""
         self._newest_frames: dict[str, tuple[Frame, float]] = {}
         self._frames_lock = threading.Lock()
         self._tick_waits = False
-        self._snapshot_at = time.monotonic(), 0
+
+    @property
+    def readings(self) -> int:
+        return self._chronicle.readings
 
     @property
     def guards(self) -> list[Guard]:
@@ -70,22 +78,45 @@ class Pump:
         self._inbox.put(None)
         concurrent.futures.wait([last], timeout=0 if self.failure else 3)
 
-    def put(self, scan: Scan, done: Callable[[], None] = lambda: None) -> None:
+    def put(
+        self,
+        scan: Scan,
+        done: Callable[[], None] = lambda: None,
+        bookmarks: Bookmarks = NO_BOOKMARKS,
+    ) -> None:
         """Readings wait their turn. A frame that still waits gives way to its station's next."""
         now = time.monotonic()
         readings = [item for item in scan if isinstance(item, Reading)]
 
         def take() -> None:
             done()
-            self.step(readings, now)
+            self._take(Taken(readings), now, bookmarks)
 
-        if readings:
+        if readings or bookmarks:
             self._inbox.put(take)
         else:
             done()
         for frame in scan:
             if isinstance(frame, Frame):
                 self._put_frame(frame, now)
+
+    def lose(self, source: str, stale: Sequence[Reading]) -> None:
+        """Mark a source's feeds stale, which `catch_up` can undo."""
+        if stale:
+            self._inbox.put(partial(self._take, Taken(stale, lost=source), time.monotonic()))
+
+    def catch_up(self, source: str, missed: Missed, bookmarks: Bookmarks) -> None:
+        """Go back to before the source was lost, and run the outage again with what it missed."""
+        now = time.monotonic()
+
+        def take() -> None:
+            state, scans = self._chronicle.fill(source, missed, bookmarks)
+            if state is not None:
+                self.engine = self._revive(state)
+            self._again += (partial(self._take_again, taken) for taken in scans)
+            self._again.append(partial(self._reach_present, now))
+
+        self._inbox.put(take)
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -123,7 +154,7 @@ class Pump:
             for guard in self.guards:
                 if guard.seen is not events:
                     guard.miss(events)
-            self._journal.add_heats(events)
+            self._chronicle.journal.add_heats(events)
             self._tick_waits = False
             self.start()
             self.tick()
@@ -134,37 +165,39 @@ class Pump:
 
     def step(self, scan: Scan, read_at: float, orders: Sequence[Event] = ()) -> None:
         """On the engine's thread: one scan, into the journal and through the predictors."""
-        readings: Any = () if isinstance(scan[0], Frame) else scan
-        # A tick alone changes nothing that a later reading would not, unless it turns time back.
-        if readings and (
-            len(scan) > 1 or readings[0].signal != CLOCK or scan[0].time < self.engine.shop.now - 1
-        ):
-            self._journal.add_scan(readings)
-            self.readings += len(readings)
-        estimates = self.engine.step(scan, orders)
+        self._take(Taken(scan, orders), read_at)
+
+    def snapshot(self) -> None:
+        self._chronicle.snapshot(self.engine)
+
+    def _take(self, taken: Taken, read_at: float, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
+        self._chronicle.note(self.engine, taken, bookmarks)
+        if not taken.scan:
+            return
+        estimates = self.engine.step(taken.scan, taken.orders)
         step = self.engine.last_step
         self._clock.source_time = step.now
         self._deliver(step, estimates, read_at)
-        self._journal.add_heats(step.events)
-        then, count = self._snapshot_at
-        due = read_at - then > SNAPSHOT_S or self.readings - count > SNAPSHOT_READINGS
-        if due or orders or self._journal.wants_snapshot:
+        self._chronicle.journal.add_heats(step.events)
+        if taken.orders or self._chronicle.snapshot_due:
             self.snapshot()
 
-    def snapshot(self) -> None:
-        self._snapshot_at = time.monotonic(), self.readings
-        # To the engine these are no news; but an export that starts here must learn the grade.
-        tags = (tag for s in self.engine.shop.stations.values() for tag in s.tags.values())
-        if levels := [
-            t
-            for t in tags
-            if t.kind is Kind.LEVEL
-            and t.verdict.good
-            and t.heat is None
-            and t.signal not in (HEAT, PHASE)
-        ]:
-            self._journal.add_scan(levels)
-        self._journal.add_snapshot(self.engine.save())
+    def _take_again(self, taken: Taken) -> None:
+        """The estimates are about the past, so none is served."""
+        self.engine.step(taken.scan, taken.orders)
+        if taken.missed:
+            self._deliver(self.engine.last_step, (), 0.0)
+        self._chronicle.journal.add_heats(self.engine.last_step.events)
+
+    def _reach_present(self, read_at: float) -> None:
+        """Recorders were shown the loss, and no event has told them that it is undone."""
+        step = self.engine.last_step
+        stays = [stay for station in step.stations.values() for stay in station.stays.values()]
+        held = [Changed(s, r) for s in stays for r in s.values.values() if r.signal not in PROBES]
+        self._deliver(step._replace(events=held), (), 0.0)
+        self._clock.source_time = step.now
+        self.renew(read_at)
+        self.snapshot()
 
     def _put_frame(self, frame: Frame, now: float) -> None:
         def take() -> None:
@@ -182,7 +215,7 @@ class Pump:
 
     def _run(self) -> None:
         try:
-            while work := self._inbox.get():
+            while work := self._again.popleft() if self._again else self._inbox.get():
                 work()
         except Abandoned:
             pass

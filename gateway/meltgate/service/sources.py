@@ -5,9 +5,9 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from meltgate.api import CLOCK, Cause, Clock, Feed, Reading, Scan, Source, bad
+from meltgate.api import CLOCK, Bookmark, Cause, Clock, Feed, Missed, Reading, Scan, Source, bad
 from meltgate.service.pump import Pump
 
 RETRY_S = (0.2, 0.5)
@@ -27,8 +27,11 @@ def stale(feeds: Iterable[Feed], time: float, reason: str) -> list[Reading]:
 class Link:
     """Each source has its own thread and event loop, so one that blocks stops nothing else."""
 
-    def __init__(self, name: str, source: Source, pump: Pump, clock: Clock) -> None:
+    def __init__(
+        self, name: str, source: Source, pump: Pump, clock: Clock, bookmark: Bookmark | None = None
+    ) -> None:
         self.name, self.source, self._pump, self._clock = name, source, pump, clock
+        self._bookmark = bookmark
         self.up = False
         self.fault = ""
         """Why the source is lost. Empty while it is up, and while it first connects."""
@@ -76,19 +79,31 @@ class Link:
             with contextlib.suppress(RuntimeError):  # The loop is closed once we have stopped.
                 self._loop.call_soon_threadsafe(room.release)
 
-        async with contextlib.aclosing(self.source.scans(self._clock)) as scans:
+        source, clock, bookmark = self.source, self._clock, self._bookmark
+        scans = source.scans(clock) if bookmark is None else source.resume(clock, bookmark)
+        async with contextlib.aclosing(scans):
             while True:
-                async with asyncio.timeout(self.source.patience_s):
-                    scan = await anext(scans, None)
-                if scan is None:
+                async with asyncio.timeout(source.patience_s):
+                    given = await anext(scans, None)
+                if given is None:
                     return
+                scan = [r for s in given.scans for r in s] if isinstance(given, Missed) else given
                 if not all(0 <= item.time < _LAST_TIME for item in scan):
                     raise ValueError("it gave a reading with an impossible time")
                 await room.acquire()
                 with self._lock:
-                    self._pump.put(self._heard_scan(scan), make_room)
+                    self._hand_over(given, self._heard_scan(scan), make_room)
                 allowed_at = max(allowed_at, self._heard - 1) + (len(scan) + 5) / MAX_READINGS_PER_S
                 await asyncio.sleep(max(0, allowed_at - self._heard))
+
+    def _hand_over(self, given: Scan | Missed, scan: Scan, done: Callable[[], None]) -> None:
+        self._bookmark = self.source.bookmark
+        bookmarks = {} if self._bookmark is None else {self.name: self._bookmark}
+        if isinstance(given, Missed):
+            self._pump.catch_up(self.name, given, bookmarks)
+            done()
+        else:
+            self._pump.put(scan, done, bookmarks)
 
     def _heard_scan(self, scan: Scan) -> Scan:
         """After a silence on the same connection, what has not changed is good again."""
@@ -108,7 +123,7 @@ class Link:
             if not self.fault:
                 _log.warning("source %s is lost: %s", self.name, why)
                 reason = f"the source {self.name} is lost"
-                self._pump.put(stale(self.source.feeds, self._clock.now(), reason))
+                self._pump.lose(self.name, stale(self.source.feeds, self._clock.now(), reason))
             if not (self.fault and why.startswith("nothing heard")):
                 self.fault = why
             self.up = False

@@ -18,7 +18,7 @@ class EventTags:
 
     def __init__(self, signal: Signal, settle_s: float) -> None:
         tag = signal.tag
-        self._signal, self._settle_s = signal, settle_s
+        self.name, self._signal, self._settle_s = signal.name, signal, settle_s
         stamps = tag.trigger is not None or tag.counts == "writes"
         parts = {"value": tag.node, "heat": tag.heat, "sampled": tag.sampled}
         self.watches = {part: Watch(node, stamps) for part, node in parts.items() if node}
@@ -35,11 +35,34 @@ class EventTags:
         self._cue_sent = 0.0
         self._doubted = False
         """Whether the last that the engine heard of this feed was Bad."""
-        self._samplings: dict[datetime, float] = {}
+        self._samplings: dict[str, float] = {}
 
     @property
     def waiting(self) -> bool:
         return self._pending is not None
+
+    @property
+    def held(self) -> dict[Watch, Sample]:
+        return {self.watches[part]: sample for part, sample in self._held.items()}
+
+    def save(self) -> Any:
+        samples = self._held | {"last": self._last_cue, "pending": self._pending}
+        saved = {name: sample.saved() for name, sample in samples.items() if sample}
+        return saved, self._sighted, self._doubted, self._cue_sent, dict(self._samplings)
+
+    def restore(self, state: Any) -> None:
+        saved, self._sighted, self._doubted, self._cue_sent, samplings = state
+        self._held = {name: Sample.restored(sample) for name, sample in saved.items()}
+        self._last_cue, self._pending = (
+            self._held.pop("last", None),
+            self._held.pop("pending", None),
+        )
+        self._samplings = dict(samplings)
+
+    def renewal(self, time: float) -> list[Reading]:
+        """Says that the feed is sound, if it is, and repeats no event."""
+        station, signal, kind = self._signal.feed
+        return [] if self._doubted else [Reading(station, signal, None, time, kind)]
 
     def lose_sight(self) -> None:
         """The link was lost, so the host has marked the feed stale."""
@@ -150,7 +173,7 @@ class EventTags:
 
     def _sampling_time(self, sampled: datetime, timing: Timing) -> float:
         """A correction must get the very time that its first result got, whatever clocks did."""
-        time = self._samplings.setdefault(sampled, timing.past(sampled.timestamp()))
+        time = self._samplings.setdefault(sampled.isoformat(), timing.past(sampled.timestamp()))
         if len(self._samplings) > _KEPT_SAMPLINGS:
             del self._samplings[next(iter(self._samplings))]
         return time

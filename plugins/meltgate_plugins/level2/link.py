@@ -7,8 +7,9 @@ and acknowledge what nobody has handled. So we use only its transport, and send 
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ from meltgate_plugins.level2.settings import Connection
 logging.getLogger("asyncua.client").setLevel(logging.CRITICAL + 1)
 
 NAMESPACES = f"i={ua.ObjectIds.Server_NamespaceArray}"
+_STARTED = f"i={ua.ObjectIds.Server_ServerStatus_StartTime}"
 LIFETIME_S = 30
 """How long the server keeps a session that we could not close. PLCs have room for only a few."""
 _REQUEST_S = 10.0
@@ -53,10 +55,34 @@ class LinkError(ConnectionError):
 
 
 class Link:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, resumed: bool) -> None:
         self._client = client
         self._batch = 1000
         self.namespaces: list[str] = []
+        self.resumed = resumed
+        """The session is an earlier link's, with its subscription."""
+        self.worth_resuming = False
+        """Set it to have the session left on the server if the link is cut."""
+        self.opened = 0.0
+        """By the server's clock."""
+        self._server_started: datetime | None = None
+        self._held_until = 0.0
+
+    async def greet(self) -> None:
+        request = ua.ReadRequest()
+        request.Parameters.NodesToRead = [
+            ua.ReadValueId(ua.NodeId.from_string(node), ua.AttributeIds.Value)
+            for node in (NAMESPACES, _STARTED)
+        ]
+        response = await self.ask(request)
+        listed, self._server_started = (r.Value and r.Value.Value for r in response.Results)
+        self.namespaces = list(listed or ())
+        self.opened = response.ResponseHeader.Timestamp.timestamp()
+
+    def is_held_by(self, now: "Link") -> bool:
+        """A server that counts its tokens may, after a restart, have given ours to another."""
+        same = (now._server_started, now.namespaces) == (self._server_started, self.namespaces)
+        return same and self._server_started is not None and time.monotonic() < self._held_until
 
     async def ask(self, request: Any, timeout_s: float = _REQUEST_S) -> Any:
         """Send a request and return its response. A `timeout_s` of 0 waits for ever."""
@@ -121,23 +147,45 @@ class Link:
 
 
 @asynccontextmanager
-async def connect(settings: Connection, state: Path) -> AsyncIterator[Link]:
-    """A fresh session. Any fault while it lasts comes out as a `LinkError`."""
+async def connect(
+    settings: Connection, state: Path, earlier: Link | None = None
+) -> AsyncIterator[Link]:
+    """A fresh session, or an earlier link's if the server still holds it.
+
+    Any fault while it lasts comes out as a `LinkError`.
+    """
+    async with _explained(settings.url), AsyncExitStack() as stack:
+        link = await stack.enter_async_context(_session(settings, state))
+        if earlier is not None and earlier.is_held_by(link):
+            await stack.aclose()
+            try:
+                link = await stack.enter_async_context(_session(settings, state, earlier._client))
+            except ua.UaError:
+                link = await stack.enter_async_context(_session(settings, state))
+        yield link
+
+
+@asynccontextmanager
+async def _session(
+    settings: Connection, state: Path, earlier: Client | None = None
+) -> AsyncIterator[Link]:
     client = _Client(settings.url)
-    async with _explained(settings.url):
-        if settings.encrypted:
-            await _secure(client, settings, state)
-        try:
-            await _open_channel(client, settings.timeout_s)
-            await client.create_session()
-            await client.activate_session(settings.user, security.password(settings))
-            client._start_renew_loop()
-            link = Link(client)
-            [listed] = await link.read([ua.NodeId.from_string(NAMESPACES)])
-            link.namespaces = list((listed.Value and listed.Value.Value) or ())
-            yield link
-        finally:
-            await _hang_up(client)
+    link, cut = Link(client, resumed=earlier is not None), False
+    if settings.encrypted:
+        await _secure(client, settings, state)
+    try:
+        await _open_channel(client, settings.timeout_s)
+        await (client.take_up(earlier) if earlier else client.create_session())
+        await client.activate_session(settings.user, security.password(settings))
+        client._start_renew_loop()
+        await link.greet()
+        yield link
+    except OSError as error:
+        cut = link.worth_resuming and not isinstance(error, LinkError)
+        link._held_until = time.monotonic() + cut * LIFETIME_S
+        raise
+    finally:
+        await _hang_up(client, keep_session=cut)
 
 
 async def offered_certificate(url: str, timeout_s: float) -> bytes:
@@ -152,6 +200,14 @@ class _Client(Client):  # type: ignore[misc]
         self.name = self.description = "meltgate"
         self.application_uri = certificates.application_uri()
         self.session_timeout = LIFETIME_S * 1000
+
+    async def take_up(self, earlier: Client) -> None:
+        """In place of `create_session`: `activate_session` then moves that one to this channel."""
+        self.uaclient.session.restore_authentication_token(
+            earlier.uaclient.session.authentication_token
+        )
+        self._server_nonce, self._policy_ids = earlier._server_nonce, earlier._policy_ids
+        self.security_policy.peer_certificate = earlier.security_policy.peer_certificate
 
     async def open_secure_channel(self, renew: bool = False) -> None:
         await super().open_secure_channel(renew)
@@ -174,12 +230,12 @@ async def _open_channel(client: Client, timeout_s: float) -> None:
         raise LinkError(f"the channel was refused: {cure}") from None
 
 
-async def _hang_up(client: Client) -> None:
+async def _hang_up(client: Client, keep_session: bool = False) -> None:
     """Free the server's session if it still listens, without waiting long for one that doesn't."""
     protocol = client.uaclient.protocol
     try:
         # On a channel that never opened, asyncua would try to encrypt with no keys.
-        if protocol is not None and protocol._connection.is_open():
+        if not keep_session and protocol is not None and protocol._connection.is_open():
             with suppress(OSError, ua.UaError):
                 async with asyncio.timeout(0.25):
                     await client.close_session()

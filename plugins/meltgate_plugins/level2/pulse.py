@@ -26,8 +26,7 @@ class Pulse:
         self._still_s += min(self._felt - before, self._limit_s / 2)
         for sample in (sample for watch, sample in samples if watch == self.watch):
             last, self._last = self._last, sample
-            # NaN differs even from itself, but shows no life.
-            if not (last.bad or sample.bad) and repr(sample.raw) != repr(last.raw):
+            if sample.beats_after(last):
                 stamp, self._still_s, self.proven = sample.stamp, 0.0, True
         if self._still_s > self._limit_s:
             name = f"the heartbeat {self.watch.node}"

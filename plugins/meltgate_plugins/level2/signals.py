@@ -1,6 +1,7 @@
 """From a tag's value and status to a signal's reading."""
 
 import math
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from asyncua import ua
@@ -63,6 +64,25 @@ class Sample(NamedTuple):
     @property
     def bad(self) -> bool:
         return self.status >> 31 == 1
+
+    def equals(self, other: "Sample") -> bool:
+        """In value and status. NaN differs even from itself, but is no change."""
+        return (repr(self.raw), self.status) == (repr(other.raw), other.status)
+
+    def beats_after(self, last: "Sample") -> bool:
+        return not (last.bad or self.bad) and repr(self.raw) != repr(last.raw)
+
+    def saved(self) -> list[Any]:
+        """For JSON. A value of any other type is of no use to us, and only has to stay so."""
+        raw = self.raw
+        if isinstance(raw, datetime):
+            raw = {"at": raw.isoformat()}
+        return [raw if isinstance(raw, str | int | float | dict | None) else [], *self[1:]]
+
+    @classmethod
+    def restored(cls, saved: list[Any]) -> "Sample":
+        raw = datetime.fromisoformat(saved[0]["at"]) if isinstance(saved[0], dict) else saved[0]
+        return cls(raw, *saved[1:])
 
     @property
     def status_name(self) -> str:

@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 from asyncua import ua
@@ -13,8 +13,8 @@ from asyncua import ua
 from meltgate_plugins.level2.link import LIFETIME_S, NAMESPACES, Link, LinkError
 from meltgate_plugins.level2.settings import Level2Settings
 
-QUEUE = 100
-"""How many changes of one tag the server is asked to hold for us."""
+QUEUE = 300
+"""How many changes of one tag the server is asked to hold for us, as through a cut link."""
 _KEEP_ALIVE_S = 0.25
 _RETRY_S = 1.0
 _PARTS = 6
@@ -32,29 +32,38 @@ class Message(NamedTuple):
     sent: float
     """By the server's clock."""
     changes: list[tuple[Watch, ua.DataValue]]
-    overflowed: bool
+    overflowed: set[Watch]
 
 
 class Subscription:
+    link: Link
+
     def __init__(
-        self, link: Link, watches: Sequence[Watch], settings: Level2Settings, pinned: dict[str, str]
+        self, watches: Sequence[Watch], settings: Level2Settings, pinned: dict[str, str]
     ) -> None:
-        self._link, self._settings, self._pinned = link, settings, pinned
+        self._settings, self._pinned = settings, pinned
         self._watches = [Watch(NAMESPACES), *watches]
         self._id = 0
         self._items: dict[int, int] = {}
         """The server's id for each watch that it has accepted, by handle."""
+        self.unqueued: set[Watch] = set()
+        """The tags of which the server holds only the latest change, and sets no overflow bit."""
         self._vanished: list[int] = []
         self._refusals: dict[int, int] = {}
         self._news: list[tuple[Watch, ua.DataValue]] = []
         self._requests: deque[asyncio.Task[Any]] = deque()
         self._handled: list[ua.SubscriptionAcknowledgement] = []
-        self._sequence: int | None = None
+        self._received: list[ua.MonitoredItemNotification] = []
+        self._expected: int | None = None
+        """The number of the next message."""
 
     @asynccontextmanager
-    async def opened(self) -> AsyncIterator[None]:
-        await self._create()
-        await self._monitor_missing()
+    async def opened(self, link: Link) -> AsyncIterator[None]:
+        """On a resumed session it is still there, and has gone on collecting."""
+        self.link = link
+        if not link.resumed:
+            await self._create()
+            await self._monitor_missing()
         self._retrying = asyncio.create_task(self._retry())
         try:
             yield
@@ -62,25 +71,29 @@ class Subscription:
             for task in (tasks := [self._retrying, *self._requests]):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            self._requests.clear()
 
     async def receive(self) -> Message:
         """The next changes, or none if the server only shows life. Refused tags come as Bad."""
-        items: list[ua.MonitoredItemNotification] = []
         while True:
             response = await self._publish()
-            items += self._unpack(response.Parameters.NotificationMessage)
+            message = response.Parameters.NotificationMessage
+            while self._skips(message):
+                self._unpack(await self._republish())
+            self._unpack(message)
             if not response.Parameters.MoreNotifications:
                 break
         if self._retrying.done():
             self._retrying.result()
-        changes, self._news = self._news, []
+        changes, items, self._news, self._received = self._news, self._received, [], []
         # asyncua's server drops values without setting the overflow bit.
         counts = Counter(item.ClientHandle for item in items)
-        overflowed = max(counts.values(), default=0) >= QUEUE
+        overflowed = {self._watches[handle] for handle, count in counts.items() if count >= QUEUE}
         for item in items:
             handle, value = item.ClientHandle, item.Value
             status = value.StatusCode.value if value.StatusCode else 0
-            overflowed |= status & _OVERFLOW == _OVERFLOW
+            if status & _OVERFLOW == _OVERFLOW:
+                overflowed.add(self._watches[handle])
             if handle == 0:
                 self._follow_namespaces(value)
                 continue
@@ -94,7 +107,7 @@ class Subscription:
         while len(self._requests) < 2 or self._handled:
             request = ua.PublishRequest()
             request.Parameters.SubscriptionAcknowledgements, self._handled = self._handled, []
-            self._requests.append(asyncio.create_task(self._link.ask(request, timeout_s=0)))
+            self._requests.append(asyncio.create_task(self.link.ask(request, timeout_s=0)))
         # Waiting in parts keeps a stall of our own from passing for the server's silence.
         for _ in range(_PARTS):
             await asyncio.wait([self._requests[0]], timeout=self._settings.timeout_s / _PARTS)
@@ -102,27 +115,39 @@ class Subscription:
                 return self._requests.popleft().result()
         raise TimeoutError
 
-    def _unpack(self, message: Any) -> list[ua.MonitoredItemNotification]:
+    def _skips(self, message: Any) -> bool:
+        """A keep-alive should bear the next message's number, but some bear the last one's."""
+        if self._expected is None or message.SequenceNumber == self._expected:
+            return False
+        return bool(message.NotificationData or message.SequenceNumber > self._expected)
+
+    async def _republish(self) -> Any:
+        """A message that was sent into a cut link."""
+        request = ua.RepublishRequest()
+        request.Parameters = ua.RepublishParameters(self._id, self._expected)
+        with suppress(ua.UaStatusCodeError):
+            message = (await self.link.ask(request)).NotificationMessage
+            if message.NotificationData and message.SequenceNumber == self._expected:
+                return message
+        raise LinkError("a message from the server was lost")
+
+    def _unpack(self, message: Any) -> None:
         if not message.NotificationData:
-            return []
+            return
         number = message.SequenceNumber
-        if self._sequence is not None and number != self._sequence % 0xFFFFFFFF + 1:
-            raise LinkError("a message from the server was lost")
-        self._sequence = number
+        self._expected = number % 0xFFFFFFFF + 1
         self._handled.append(ua.SubscriptionAcknowledgement(self._id, number))
-        items: list[ua.MonitoredItemNotification] = []
         for data in message.NotificationData:
             if isinstance(data, ua.StatusChangeNotification):
                 raise LinkError(f"the server ended the subscription with {data.Status.name}")
-            items += data.MonitoredItems or ()
-        return items
+            self._received += data.MonitoredItems or ()
 
     def _follow_namespaces(self, value: ua.DataValue) -> None:
-        known, listed = self._link.namespaces, value.Value and value.Value.Value
+        known, listed = self.link.namespaces, value.Value and value.Value.Value
         if isinstance(listed, list):
             if listed[: len(known)] != known:
                 raise LinkError("the server has renumbered its namespaces")
-            self._link.namespaces = listed
+            self.link.namespaces = listed
 
     async def _create(self) -> None:
         asked_ms = self._settings.interval_s * 1000
@@ -144,13 +169,13 @@ class Subscription:
         request.Parameters.RequestedPublishingInterval = interval_ms
         request.Parameters.RequestedMaxKeepAliveCount = max(1, int(_KEEP_ALIVE_S * per_s))
         request.Parameters.RequestedLifetimeCount = math.ceil(LIFETIME_S * per_s)
-        return (await self._link.ask(request)).Parameters
+        return (await self.link.ask(request)).Parameters
 
     async def _retry(self) -> None:
         while True:
             await asyncio.sleep(_RETRY_S)
             vanished, self._vanished = self._vanished, []
-            await self._link.in_batches(self._delete_items, vanished)
+            await self.link.in_batches(self._delete_items, vanished)
             await self._monitor_missing()
 
     async def _monitor_missing(self) -> None:
@@ -158,11 +183,11 @@ class Subscription:
         for handle, watch in enumerate(self._watches):
             if handle in self._items:
                 continue
-            if (node := self._link.resolve(watch.node, self._pinned)) is None:
+            if (node := self.link.resolve(watch.node, self._pinned)) is None:
                 self._refuse(handle, _UNKNOWN)
             else:
                 wanted.append(self._item(handle, node, watch.stamps))
-        await self._link.in_batches(self._create_items, wanted)
+        await self.link.in_batches(self._create_items, wanted)
 
     def _item(self, handle: int, node: ua.NodeId, stamps: bool) -> Any:
         item = ua.MonitoredItemCreateRequest(MonitoringMode=ua.MonitoringMode.Reporting)
@@ -178,11 +203,13 @@ class Subscription:
         request = ua.CreateMonitoredItemsRequest()
         request.Parameters.SubscriptionId, request.Parameters.ItemsToCreate = self._id, items
         request.Parameters.TimestampsToReturn = ua.TimestampsToReturn.Both
-        results = (await self._link.ask(request)).Results
+        results = (await self.link.ask(request)).Results
         for item, result in zip(items, results, strict=False):
             handle = item.RequestedParameters.ClientHandle
             if result.StatusCode.is_good():
                 self._items[handle] = result.MonitoredItemId
+                if result.RevisedQueueSize <= 1:
+                    self.unqueued.add(self._watches[handle])
                 self._refusals.pop(handle, None)
             else:
                 self._refuse(handle, result.StatusCode.value)
@@ -191,7 +218,7 @@ class Subscription:
     async def _delete_items(self, ids: list[int]) -> Any:
         request = ua.DeleteMonitoredItemsRequest()
         request.Parameters.SubscriptionId, request.Parameters.MonitoredItemIds = self._id, ids
-        return (await self._link.ask(request)).Results
+        return (await self.link.ask(request)).Results
 
     def _refuse(self, handle: int, status: int) -> None:
         if handle and self._refusals.get(handle) != status:

@@ -1,11 +1,12 @@
 """Putting the server's timestamps on the plant's time, though its clock is wrong or steps."""
 
+import copy
 import math
 from collections import deque
 
 from meltgate.api import Clock
 
-_SLACK_S = 5.0
+SLACK_S = 5.0
 """How much older than the last message a change may be: servers poll their PLCs."""
 
 
@@ -42,7 +43,7 @@ class Timing:
 
     def hear(self, sent: float, beat: float | None) -> None:
         """Take a message's time, and the stamp of the last heartbeat in it."""
-        self._earliest = self.sent + self._server.seconds - _SLACK_S
+        self._earliest = self.sent + self._server.seconds - SLACK_S
         self.sent = sent
         if self._clock.follows_source:
             self.now = beat or self.now or sent
@@ -64,3 +65,13 @@ class Timing:
         """The plant time of a change in the latest message; None if it can't be that old."""
         time = self.past(stamp)
         return time if time >= self._earliest or self._clock.follows_source else None
+
+    def is_ahead(self, stamp: float) -> bool:
+        """Whether a stamp lies in the future, by more than any delay of ours explains."""
+        return stamp + self._plc.seconds + self._server.seconds > self.now + SLACK_S
+
+    def back_to(self, stamp: float) -> "Timing":
+        """As it would have been, had a message come just after this stamp."""
+        then = copy.copy(self)
+        then.now, then.sent, then._earliest = self.past(stamp), stamp + self._plc.seconds, 0.0
+        return then

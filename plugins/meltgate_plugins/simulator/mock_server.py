@@ -28,6 +28,7 @@ from meltgate.api import (
 NAMESPACE = "urn:meltgate:mock-level2"
 _HEARTBEAT = "Heartbeat"
 _BEAT_S = 0.25
+_KEPT_VALUES = 3000
 _UNWRITTEN = -1e30
 """What an event's tag holds until its first event: 0 could be a true value."""
 _AT_FIRST = {Kind.TOTAL: 0.0, Kind.EVENT: _UNWRITTEN}
@@ -51,15 +52,22 @@ class MockLevel2:
     """Serves `<Station>.<signal>` for each feed, and a heartbeat. Use it with `async with`.
 
     `now` is the simulated time at the start, and `opening` what the tags hold by then. Port 0
-    takes any free port at the first `start`, and keeps it.
+    takes any free port at the first `start`, and keeps it. With `history`, each tag's latest values
+    can be read by HistoryRead, also those written while the server was stopped.
     """
 
     def __init__(
-        self, feeds: Sequence[Feed], now: float, port: int = 0, opening: Scan = ()
+        self,
+        feeds: Sequence[Feed],
+        now: float,
+        port: int = 0,
+        opening: Scan = (),
+        history: bool = False,
     ) -> None:
         self.feeds, self.now, self.port = feeds, now, port
         self.server = Server()
         self._opening, self._index = opening, 0
+        self._history = self.server.iserver.history_manager.storage if history else None
         self._counter = itertools.count(1)
         self._beating: asyncio.Task[None] | None = None
         self._greeted: set[Any] = set()
@@ -183,6 +191,9 @@ class MockLevel2:
         datatype = ua.NodeId(getattr(ua.ObjectIds, kind))
         label = self._name(name.split(".", 1)[-1])
         variable = await parent.add_variable(self._node(name), label, first, datatype=datatype)
+        if self._history:
+            await variable.set_attr_bit(ua.AttributeIds.AccessLevel, ua.AccessLevel.HistoryRead)
+            await self._history.new_historized_node(variable.nodeid, None, _KEPT_VALUES)
         unwritten = ua.StatusCodes.BadWaitingForInitialData if first is None else 0
         await self._set(name, first, self.now, unwritten)
         return variable
@@ -212,6 +223,8 @@ class MockLevel2:
         result = await space.write_attribute_value(self._node(name), ua.AttributeIds.Value, data)
         if not result.is_good():
             raise UserError(f"the mock server cannot set {name} to {value!r}: {result.name}")
+        if self._history:
+            await self._history.save_node_value(self._node(name), data)
 
     async def _beat(self) -> None:
         await self._set(_HEARTBEAT, next(self._counter), self.now)

@@ -47,8 +47,8 @@ class Playback:
     scans: Iterator[Scan]
     opening: Scan = ()
 
-    def server(self, port: int = 0) -> MockLevel2:
-        return MockLevel2(self.feeds, self.start, port, self.opening)
+    def server(self, port: int = 0, history: bool = True) -> MockLevel2:
+        return MockLevel2(self.feeds, self.start, port, self.opening, history)
 
     def settings(self, server: MockLevel2) -> dict[str, Any]:
         """The tables of a settings file for a gateway that follows this playback."""
