@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from typing import NamedTuple
 
 from meltgate.api import UserError
-from meltgate.journal import Journal, JournalReader, owning
+from meltgate.journal import Journal, JournalReader
 from meltgate.settings import Settings
+from meltgate.stopped import in_its_place
 
 
 class Result(NamedTuple):
@@ -51,12 +51,10 @@ def match_results(
     return matched, done
 
 
-def import_while_stopped(settings: Settings, results: Sequence[Result], user: str) -> str:
-    with JournalReader(settings.state) as reader, owning(settings.state):
-        limits = settings.journal
-        with closing(Journal(settings.state, limits.keep_days, limits.max_mb)) as journal:
-            done = match_results(results, reader, journal)[1]
-            journal.add_action(user, "import", done)
-            if not journal.flush():
-                raise UserError(journal.fault)
+def import_while_stopped(settings: Settings, results: Sequence[Result]) -> str:
+    with JournalReader(settings.state) as reader, in_its_place(settings) as (journal, user):
+        done = match_results(results, reader, journal)[1]
+        journal.add_action(user, "import", done)
+        if not journal.flush():
+            raise UserError(journal.fault)
     return done

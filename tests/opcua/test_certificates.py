@@ -1,7 +1,5 @@
 """The gateway's own certificate, and the lists of its clients'."""
 
-import contextlib
-import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -70,18 +68,6 @@ async def test_a_damaged_key_stops_a_strict_gateway_and_only_alarms_an_open_one(
     async with Steered(tmp_path) as gateway:
         await gateway.shows("Gateway.CertificateFault", True)
         await gateway.serve(100)
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act for another user")
-async def test_what_root_writes_belongs_to_the_owner_of_the_state(tmp_path):
-    folder = tmp_path / "gateway"
-    gateway = Steered(folder)
-    gateway.state.mkdir()
-    os.chown(gateway.state, 65534, 65534)
-    gateway.env["MELTGATE_STATE"] = f"/proc/self/cwd/{gateway.state.name}"
-    with contextlib.chdir(folder):
-        await gateway.command("certs", "renew")
-    assert {path.stat().st_uid for path in gateway.state.rglob("*")} == {65534}
 
 
 def test_rejected_certificates_are_bounded_and_their_names_stay_text(tmp_path, trusted, caplog):

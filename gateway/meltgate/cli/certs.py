@@ -91,18 +91,8 @@ def _change(config: Path, action: str, certificate: Any = None) -> None:
 
 
 def _change_while_stopped(settings: Any, action: str, pem: str) -> str:
-    import getpass
-    import os
-    from contextlib import closing
-
     from meltgate.certificates.changes import change_certificates
-    from meltgate.journal import Journal, owning
+    from meltgate.stopped import in_its_place
 
-    state, limits, user = settings.state, settings.journal, getpass.getuser()
-    if os.geteuid() == 0 and state.exists():
-        # What root wrote, the service's own user could not read or replace.
-        user, owner = os.environ.get("SUDO_USER", user), state.stat()
-        os.setegid(owner.st_gid)
-        os.seteuid(owner.st_uid)
-    with owning(state), closing(Journal(state, limits.keep_days, limits.max_mb)) as journal:
+    with in_its_place(settings) as (journal, user):
         return change_certificates(settings, journal, user, action, pem)

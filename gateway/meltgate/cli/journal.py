@@ -1,6 +1,5 @@
 """`export` and `import`."""
 
-import getpass
 from pathlib import Path
 from typing import Any
 
@@ -50,4 +49,4 @@ def import_results(file: Path, station: str, config: Path, options: Any) -> None
     try:
         click.echo(request(settings.state, "add_results", results=results))
     except NotRunning:
-        click.echo(import_while_stopped(settings, results, getpass.getuser()))
+        click.echo(import_while_stopped(settings, results))
