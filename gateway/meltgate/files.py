@@ -1,20 +1,34 @@
-"""Writing to the state folder."""
+"""Writing files whole, and for the right owner."""
 
 import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """A crash or a full disk leaves the old file or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
+@contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[Path]:
+    """Gives an empty draft to fill. A crash or a full disk leaves the old file or the new one.
+
+    With no `mode`, the new file has the old one's.
+    """
+    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
+    draft.touch(0o666 if mode is None else mode, exist_ok=False)
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        if mode is None and path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes, mode: int | None = None) -> None:
+    with replacing(path, mode) as draft:
+        draft.write_bytes(content)
 
 
 def hand_back(folder: Path) -> None:

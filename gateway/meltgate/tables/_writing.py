@@ -2,23 +2,21 @@
 
 import csv
 import math
-import os
-import secrets
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from meltgate.errors import UserError
+from meltgate.files import replacing
 from meltgate.tables._texts import guard
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8 CSV, whole or not at all. None and NaN are empty cells."""
     try:
-        with _replacing(Path(path)) as file:
+        with _place_for(Path(path)) as place, place.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(map(guard, header))
             writer.writerows(map(_cell, row) for row in rows)
@@ -34,23 +32,10 @@ def _cell(value: object) -> str:
     return "" if value is None else guard(str(value))
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
+def _place_for(path: Path) -> AbstractContextManager[Path]:
     # A pipe or a device, such as /dev/stdout, must be written to and not replaced.
     if path.exists() and not path.is_file():
-        with path.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        return
+        return nullcontext(path)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return replacing(path)
