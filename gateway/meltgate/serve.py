@@ -22,6 +22,8 @@ from meltgate.service.orders import Orders
 from meltgate.web import server as web
 
 _M_ARENA_MAX = -8
+_RELEASE_S = 2.0
+_libc = ctypes.CDLL(None)
 _log = logging.getLogger("meltgate")
 Companion = Callable[[Gateway], Coroutine[Any, Any, None]]
 
@@ -31,7 +33,7 @@ def serve(gateway: Gateway, settings_file: Path | None, companion: Companion | N
     # The default lets the engine's thread keep the servers waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
     # glibc gives each thread a heap that keeps its own peak. Under the GIL one heap serves all.
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    _libc.mallopt(_M_ARENA_MAX, 1)
     try:
         asyncio.run(_serve(gateway, settings_file, companion))
     except Fatal as error:
@@ -58,6 +60,7 @@ async def _serve(gateway: Gateway, settings_file: Path | None, companion: Compan
             gateway.watch(),
             gateway.board.publish(),
             _report(gateway),
+            _release_memory(),
             _reload(orders, reloading),
         ]
         async with _tasks(*work, *([companion(gateway)] if companion else [])) as tasks:
@@ -95,6 +98,13 @@ async def _report(gateway: Gateway) -> None:
             notify(f"STATUS={text}")
             said = text
         await asyncio.sleep(interval_s)
+
+
+async def _release_memory() -> None:
+    """glibc keeps freed pages, so the process would stay as large as at its busiest moment."""
+    while True:
+        _libc.malloc_trim(0)
+        await asyncio.sleep(_RELEASE_S)
 
 
 async def _reload(orders: Orders, asked: asyncio.Event) -> None:
