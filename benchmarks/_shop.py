@@ -62,8 +62,10 @@ def cpu_s(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def resident_mb(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024e-6
+def resident_mb(pid, peak=False):
+    field = "VmHWM" if peak else "VmRSS"
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024e-6
 
 
 class FastForward:
@@ -99,12 +101,13 @@ class FastForward:
         self.readings += len(scan)
         await _feed.send(self._writer, scan)
 
-    async def live(self, span_s, batch_s):
+    async def live(self, span_s, batch_s, after_batch=lambda: None):
         """Every reading of the span goes in, but the predictors run only once for each batch."""
         plant = self.plant
         for _ in range(round(span_s / batch_s)):
             batch = [r for _ in range(round(batch_s / plant.step_s)) for r in plant.scan()]
             await self.send([*(r for r in batch if r.signal != CLOCK), tick(plant.now)])
+            after_batch()
         deadline = time.monotonic() + 120
         while (state := await status(self.gateway))["time"] < plant.now:
             if time.monotonic() > deadline:
