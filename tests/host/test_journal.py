@@ -6,6 +6,7 @@ from contextlib import closing
 from meltgate.api import Cause, Estimate, Kind, Reading, StationSettings, bad
 from meltgate.engine import Shop
 from meltgate.journal import FILE, Journal, JournalReader
+from support import until
 
 DAY_S = 86_400
 
@@ -49,6 +50,22 @@ def test_the_file_stops_growing_at_its_size_limit(tmp_path):
     with JournalReader(tmp_path) as reader:
         assert reader.labelled() == {"LF1": 15}
         assert reader.history("LF1.T")[-1].heat == "H29"
+
+
+async def test_a_flood_of_readings_is_trimmed_without_waiting_for_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr("meltgate.journal._writer.TRIM_S", 3600)
+
+    def oldest():
+        with JournalReader(tmp_path) as reader:
+            return next(reader.scans(), [Reading("", "", None, 0)])[0].value or 0
+
+    with closing(Journal(tmp_path, keep_days=90, max_mb=1)) as journal:
+        journal.start()
+        for flood in (1.0, 2.0):
+            for value in (flood, flood + 0.5):
+                journal.add_scans([[Reading("LF1", "argon_nm3", value, time.time())] * 50_000])
+            journal.add_snapshot({})
+            await until(lambda flood=flood: oldest() > flood, 20)
 
 
 def test_readings_come_back_exactly_as_they_were_given(tmp_path):

@@ -21,6 +21,8 @@ from meltgate.journal._schema import FILE, connect, verdict_text
 
 COMMIT_S = 0.25
 TRIM_S = 30.0
+TRIM_ROWS = 20_000
+"""A trim also comes after this many rows, which bounds how far the file can pass its limit."""
 MAX_WAITING_ROWS = 300_000
 """While the disk is full this many readings and estimates wait in memory; then the oldest go."""
 _ROWS_A_STATEMENT = 256
@@ -52,6 +54,7 @@ class Journal:
         """As the file holds them."""
         self._outage_after = 0
         self._failure = ""
+        self._untrimmed_rows = 0
         self._writing, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self.wants_snapshot = False
@@ -186,8 +189,9 @@ class Journal:
         trim_at = 0.0
         while not self._closing.wait(COMMIT_S):
             self.flush()
-            if time.monotonic() > trim_at and not self.trim():
-                trim_at = time.monotonic() + TRIM_S
+            due = time.monotonic() > trim_at or self._untrimmed_rows > TRIM_ROWS
+            if due and not self.trim():
+                trim_at, self._untrimmed_rows = time.monotonic() + TRIM_S, 0
 
     def _attempt(self, work: Callable[[sqlite3.Connection], bool]) -> bool:
         with self._writing:
@@ -224,6 +228,7 @@ class Journal:
         if self._failure and self._waiting:
             _log.info("the journal is being written again")
             self._failure = ""
+        self._untrimmed_rows += sum(entry.droppable_rows for entry in self._waiting)
         self._waiting.clear()
         return True
 
