@@ -55,17 +55,21 @@ def test_the_file_stops_growing_at_its_size_limit(tmp_path):
 async def test_a_flood_of_readings_is_trimmed_without_waiting_for_the_clock(tmp_path, monkeypatch):
     monkeypatch.setattr("meltgate.journal._writer.TRIM_S", 3600)
 
-    def oldest():
+    def values():
         with JournalReader(tmp_path) as reader:
-            return next(reader.scans(), [Reading("", "", None, 0)])[0].value or 0
+            return {scan[0].value for scan in reader.scans()}
+
+    async def add(value, count):
+        journal.add_scans([[Reading("LF1", "argon_nm3", value, time.time())]] * count)
+        journal.add_snapshot({})
+        await until(lambda: value in values())
 
     with closing(Journal(tmp_path, keep_days=90, max_mb=1)) as journal:
         journal.start()
-        for flood in (1.0, 2.0):
-            for value in (flood, flood + 0.5):
-                journal.add_scans([[Reading("LF1", "argon_nm3", value, time.time())] * 50_000])
-            journal.add_snapshot({})
-            await until(lambda flood=flood: oldest() > flood, 20)
+        await add(1.0, 1)
+        await add(2.0, 1)  # The trim at the start is over by the second commit.
+        await add(3.0, 60_000)
+        await until(lambda: values() == {3.0}, 20)
 
 
 def test_readings_come_back_exactly_as_they_were_given(tmp_path):
