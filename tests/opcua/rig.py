@@ -29,7 +29,7 @@ class Steered(GatewayProcess):
             "deadline_s": 20,
             "opcua": opcua or {},
         }
-        outside = [HERE / "outside", HERE.parent / "host" / "outside"]
+        outside = [HERE / "outside", HERE.parent / "host" / "outside", os.getenv("PYTHONPATH", "")]
         super().__init__(
             folder, settings | extra, {"PYTHONPATH": os.pathsep.join(map(str, outside))}
         )

@@ -96,14 +96,14 @@ class Alarms:
         for estimate in estimates:
             if alarm := self._alarms.get(estimate.tag):
                 alarm.state = alarm.state.after(estimate, alarm.output.description)
-                await self._tell(alarm)
+                self._tell(alarm)
 
-    async def catch_up(self) -> None:
+    def catch_up(self) -> None:
         """Send the messages that were held back."""
         for alarm in self._alarms.values():
-            await self._tell(alarm)
+            self._tell(alarm)
 
-    async def _tell(self, alarm: _Alarm) -> None:
+    def _tell(self, alarm: _Alarm) -> None:
         if not alarm.has_news:
             return
         state = alarm.told = alarm.state
@@ -120,7 +120,7 @@ class Alarms:
             comment=state.comment,
         )
         for subscription in self._server.subscriptions():
-            await subscription.items.announce(alarm.event)
+            subscription.items.announce(alarm.event)
 
     async def _acknowledge(
         self, session: Session, condition: ua.NodeId, given: list[Any]
@@ -141,7 +141,7 @@ class Alarms:
         alarm.state = replace(
             alarm.state, acknowledged=True, operator=session.operator, comment=text
         )
-        await self._tell(alarm)
+        self._tell(alarm)
         return ua.CallMethodResult()
 
     async def _refresh(
@@ -153,9 +153,9 @@ class Alarms:
         items = session.subscriptions[number].items
         if item is not None and not (isinstance(item, int) and item in items):
             raise ua.UaStatusCodeError(_Codes.BadMonitoredItemIdInvalid)
-        await items.announce(refresh_mark(_Ids.RefreshStartEventType), item, filtered=False)
+        items.announce(refresh_mark(_Ids.RefreshStartEventType), item, filtered=False)
         for alarm in self._alarms.values():
             if alarm.told.retained:
-                await items.announce(alarm.event, item)
-        await items.announce(refresh_mark(_Ids.RefreshEndEventType), item, filtered=False)
+                items.announce(alarm.event, item)
+        items.announce(refresh_mark(_Ids.RefreshEndEventType), item, filtered=False)
         return ua.CallMethodResult()

@@ -60,7 +60,7 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
         while True:
             if certificate is not None:
                 _warn(gateway, warning_about(certificate, settings.certified_names))
-            await alarms.catch_up()
+            alarms.catch_up()
             await itself.count()
             await asyncio.sleep(_UPKEEP_S)
 

@@ -11,6 +11,7 @@ from asyncua.ua.ua_binary import nodeid_from_binary
 from cryptography import x509
 
 from meltgate.opcua import limits
+from meltgate.opcua.stack import encoding
 
 _Ids, _Codes = ua.ObjectIds, ua.StatusCodes
 _CREATE = ua.NodeId(_Ids.CreateSessionRequest_Encoding_DefaultBinary)
@@ -81,6 +82,13 @@ class _Channel(UaProcessor):
                 raise ua.UaStatusCodeError(_Codes.BadTooManySessions)
             await self.close()
         return await super()._process_message(typeid, *request)
+
+    def forward_publish_response(self, result: bytes, request: Any) -> None:
+        """Our subscriptions hand over a result that is already encoded."""
+        body = encoding.publish_response(request.requesthdr.RequestHandle, result, request.results)
+        self._transport.write(
+            self._connection.message_to_binary(body, request_id=request.seqhdr.RequestId)
+        )
 
     async def _session_watchdog_loop(self) -> None:
         """Its own leaves the socket open, and never looks at a certificate again."""

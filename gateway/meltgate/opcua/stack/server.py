@@ -22,6 +22,7 @@ from meltgate.opcua.settings import OpcUaSettings
 from meltgate.opcua.stack.attributes import Nodes
 from meltgate.opcua.stack.channel import Listener
 from meltgate.opcua.stack.session import Session
+from meltgate.opcua.stack.streams import Streams
 from meltgate.opcua.stack.turns import Turns
 
 _ENCRYPTED = [
@@ -45,6 +46,7 @@ class _Core(InternalServer):
         self.user_manager = None
         self.answers: dict[ua.NodeId, Answer] = {}
         self.subscription_ids, self.turns = itertools.count(1), Turns()
+        self.streams = Streams(self.aspace)
         self.min_session_timeout_ms = limits.SHORTEST_SESSION_S * 1000
         self.max_session_timeout_ms = settings.session_timeout_s * 1000
         self.max_connections = 2 * settings.max_sessions + 20

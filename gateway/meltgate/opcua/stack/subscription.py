@@ -1,28 +1,49 @@
-"""Subscriptions: when a client is sent its notifications, and in which order."""
+"""Subscriptions: when a client is sent its notifications."""
 
 import asyncio
-import contextlib
 import math
 import time
-from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from asyncua import ua
-from asyncua.server.internal_subscription import InternalSubscription
+from asyncua.common.utils import Buffer
 from asyncua.server.subscription_service import SubscriptionService
+from asyncua.ua.ua_binary import struct_from_binary
 
 from meltgate.opcua import limits
+from meltgate.opcua.stack import encoding
 from meltgate.opcua.stack.items import Items
+from meltgate.opcua.stack.queues import Outbox
+
+_LAST_NUMBER = 2**32 - 1
 
 
-class Subscription(InternalSubscription):
-    def __init__(self, core: Any, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.items = self.monitored_item_srv = Items(self, core)
-        self._turns, self._woken = core.turns, asyncio.Event()
+class Subscription:
+    """In place of asyncua's, which wakes at every interval and makes a change wait for the next.
+
+    This one sleeps until there is news and sends it at once, then rests for an interval.
+    """
+
+    interval_s: float
+
+    def __init__(
+        self,
+        service: "Subscriptions",
+        number: int,
+        session_id: ua.NodeId,
+        next_request: Callable[[int], Any],
+        answer: Callable[[bytes, Any], None],
+    ) -> None:
+        self._service, self._next_request, self._answer = service, next_request, answer
+        self.session_id, self.data = session_id, ua.CreateSubscriptionResult(number)
+        self._outbox = Outbox(self.wake)
+        self.items = self.monitored_item_srv = Items(service.iserver, self._outbox, self.data)
+        self._not_acknowledged_results: dict[int, bytes] = {}
+        self._next_number = 1
         self._sent_at = time.monotonic()
-        self._falls: dict[int, deque[Any]] = {}
-        self._rises: dict[int, deque[Any]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._enabled = self._greeted = self._closed = False
 
     def revise(self, asked: Any, session_timeout_s: float) -> None:
         """It grants any interval, and keep-alives so rare that the session would time out."""
@@ -35,97 +56,109 @@ class Subscription(InternalSubscription):
         # A subscription lasts as long as a silent session would.
         data.RevisedLifetimeCount = max(3 * keep_alive, math.ceil(2 * longest_ms / interval))
         most = limits.NOTIFICATIONS_PER_PUBLISH
-        self.max_notifications_per_publish = min(asked.MaxNotificationsPerPublish or most, most)
+        self._room = min(asked.MaxNotificationsPerPublish or most, most)
+        self.interval_s = interval / 1000
+        self.wake()
+
+    async def set_publishing_mode(self, enabled: bool) -> None:
+        self._enabled = enabled
         self.wake()
 
     def wake(self) -> None:
-        self._turns.wake_in_turn(self._woken, self.data.RevisedPublishingInterval / 1000)
+        self._service.iserver.turns.ask(self)
 
-    def queue(self, item: Any, notification: Any) -> None:
-        """A `.Valid` flag falls before, and rises after, all else that waits with it.
+    def serve(self) -> None:
+        """Do whatever is due, and see to being woken when more will be."""
+        if self._closed:
+            return
+        now, expires = time.monotonic(), self._after(self.data.RevisedLifetimeCount)
+        if now >= expires:
+            self._close()
+        elif now < (due := self._due):
+            self._wake_by(due)
+        elif request := self._next_request(self.data.SubscriptionId):
+            self._send(request)
+        else:  # The channel calls `publish_results` when the client asks.
+            self._wake_by(expires)
 
-        asyncua sends item by item, and a queue of one would forget that the flag had been down.
-        """
-        number, waiting = item.monitored_item_id, self._triggered_datachanges
-        if item.is_valid_flag:
-            self._rises.pop(number, None)
-            flags = self._rises if notification.Value.Value.Value else self._falls
-            flags.setdefault(number, deque([notification]))
-        elif number in waiting and waiting[number].maxlen == item.queue_size:
-            waiting[number].append(notification)
-        else:
-            waiting[number] = deque([*waiting.get(number, ()), notification], item.queue_size)
-
-    def forget(self, item: int) -> None:
-        """It would still send what was queued for an item that is deleted or disabled."""
-        for waiting in (self._falls, self._triggered_datachanges, self._rises):
-            waiting.pop(item, None)
+    async def publish_results(self, request: Any) -> bool:
+        """Whether it had a use for the request that it was waiting for."""
+        if time.monotonic() < self._due and not self._has_news:
+            self.wake()
+            return False
+        self._send(request)
+        return True
 
     async def flush(self) -> None:
         """Send all that waits without regard to the interval, as fast as the client asks."""
-        while self._has_news and not self._closing:
-            self._woken.clear()
-            if not await self.publish_results():
-                await self._woken.wait()
+        while self._has_news:
+            self._send(self._next_request(self.data.SubscriptionId))
+            await asyncio.sleep(limits.FASTEST_INTERVAL_MS / 1000)
+
+    def publish(self, acknowledged: Iterable[int]) -> None:
+        for number in acknowledged:
+            self._not_acknowledged_results.pop(number, None)
+
+    def republish(self, number: int) -> ua.NotificationMessage:
+        if (message := self._not_acknowledged_results.get(number)) is None:
+            raise ua.UaStatusCodeError(ua.StatusCodes.BadMessageNotAvailable)
+        return struct_from_binary(ua.NotificationMessage, Buffer(message))
+
+    async def stop(self) -> None:
+        self._close()
 
     @property
     def _has_news(self) -> bool:
-        self.items.sift()
-        waiting = self._falls or self._triggered_datachanges or self._rises
-        return self._publishing_enabled and bool(waiting or self._triggered_events)
+        return self._enabled and bool(self._outbox)
 
-    def _silent_for(self, cycles: int) -> float:
-        """Seconds by which the silence has outlasted so many intervals."""
-        interval_s: float = self.data.RevisedPublishingInterval / 1000
-        return time.monotonic() - self._sent_at - cycles * interval_s
+    @property
+    def _due(self) -> float:
+        """When the next message should go. The first shows the client that all is well."""
+        if not self._greeted:
+            return self._sent_at
+        return self._after(1 if self._has_news else self.data.RevisedMaxKeepAliveCount)
 
-    def has_published_results(self) -> bool:
-        keep_alive = self._silent_for(self.data.RevisedMaxKeepAliveCount) >= 0
-        return bool(self._has_news or self._startup or keep_alive)
+    def _after(self, intervals: int) -> float:
+        return self._sent_at + intervals * self.interval_s
 
-    async def publish_results(self, requestdata: Any = None) -> bool:
-        """False if the client has not asked for more. The channel calls again when it does."""
-        if requestdata is not None:
-            self.wake()
-        self._publish_cycles_count = 0  # It would count attempts towards the lifetime.
-        return bool(await super().publish_results(requestdata))
+    def _send(self, request: Any) -> None:
+        """Answer this request, and as many more as the news needs and the client has made."""
+        while request:
+            self._answer(self._next_result(), request)
+            self._sent_at, self._greeted = time.monotonic(), True
+            request = self._has_news and self._next_request(self.data.SubscriptionId)
+        self._wake_by(self._after(self.data.RevisedMaxKeepAliveCount))
 
-    async def _trigger_publish(self) -> None:
+    def _next_result(self) -> bytes:
+        """With no news it is a keep-alive, which uses up no number."""
+        kept, number = self._not_acknowledged_results, self._next_number
+        if self._has_news:
+            message = kept[number] = encoding.message(number, *self._outbox.take(self._room))
+            self._next_number = number % _LAST_NUMBER + 1
+            if len(kept) > limits.UNACKNOWLEDGED_MESSAGES:
+                del kept[next(iter(kept))]
+        else:
+            message = encoding.message(number, [], [])
+        return encoding.publish_result(self.data.SubscriptionId, kept, self._has_news, message)
+
+    def _wake_by(self, when: float) -> None:
+        """A timer that is too early is left to ring, which is cheaper than moving it each time."""
+        if self._timer is not None:
+            if self._timer.when() <= when:
+                return
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_at(when, self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
         self.wake()
 
-    async def _subscription_loop(self) -> None:
-        """Its own wakes at every interval, and makes a change wait for the next.
-
-        This one sleeps until there is news and sends it at once, then rests for an interval.
-        """
-        data = self.data
-        while self._silent_for(data.RevisedLifetimeCount) < 0:
-            self._woken.clear()
-            # What the client has not asked for goes when it does, with no help from here.
-            unasked = self.has_published_results() and not await self.publish_results()
-            cycles = data.RevisedLifetimeCount if unasked else data.RevisedMaxKeepAliveCount
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(-self._silent_for(cycles)):
-                    await self._woken.wait()
-            if (rest_s := -self._silent_for(1)) > 0:
-                await asyncio.sleep(rest_s)
-        self._closing = True
-        self.delete_callback()
-        self.items.delete_all_monitored_items()
-
-    def _pop_publish_result(self) -> Any:
-        self._sent_at = time.monotonic()
-        result = super()._pop_publish_result()
-        result.MoreNotifications = self._has_news
-        return result
-
-    def _pop_triggered_datachanges(self, result: Any, limit: int) -> int:
-        items: list[Any] = []
-        for waiting in (self._falls, self._triggered_datachanges, self._rises):
-            items += self._pop_notifications(waiting, limit - len(items))
-        if items:
-            result.NotificationMessage.NotificationData.append(ua.DataChangeNotification(items))
-        return len(items)
+    def _close(self) -> None:
+        self._closed = True
+        self._service.subscriptions.pop(self.data.SubscriptionId, None)
+        self.items.clear()
+        if self._timer is not None:
+            self._timer.cancel()
 
 
 class Subscriptions(SubscriptionService):
@@ -143,19 +176,10 @@ class Subscriptions(SubscriptionService):
             raise ua.UaStatusCodeError(ua.StatusCodes.BadTooManySubscriptions)
         number = next(self.iserver.subscription_ids)
         subscription = self.subscriptions[number] = Subscription(
-            self.iserver,
-            ua.CreateSubscriptionResult(number),
-            self.aspace,
-            callback,
-            session_id,
-            request_callback,
-            delete_callback=lambda: self.subscriptions.pop(number, None),
-            no_acks_limit=limits.UNACKNOWLEDGED_MESSAGES,
-            max_queue_size=limits.QUEUED_VALUES,
-            publishing_enabled=params.PublishingEnabled,
+            self, number, session_id, request_callback, callback
         )
         subscription.revise(params, self.session_timeout_s)
-        await subscription.start()
+        await subscription.set_publishing_mode(params.PublishingEnabled)
         return subscription.data
 
     def modify_subscription(self, params: Any) -> Any:

@@ -1,0 +1,80 @@
+"""The binary form (OPC UA part 6) of what subscribers are sent.
+
+It builds and encodes an object for each value and each subscriber. Here a value is encoded once,
+and messages are joined from such pieces.
+"""
+
+import struct
+import time
+from collections.abc import Collection
+
+from asyncua import ua
+from asyncua.ua.ua_binary import Primitives, nodeid_to_binary, struct_to_binary, variant_to_binary
+
+_Ids, _Stamps = ua.ObjectIds, ua.TimestampsToReturn
+_DATA_CHANGES = nodeid_to_binary(ua.NodeId(_Ids.DataChangeNotification_Encoding_DefaultBinary))
+_EVENTS = nodeid_to_binary(ua.NodeId(_Ids.EventNotificationList_Encoding_DefaultBinary))
+_RESPONSE = nodeid_to_binary(ua.NodeId(_Ids.PublishResponse_Encoding_DefaultBinary))
+_GOOD_HEADER = struct.Struct("<qI12x")
+"""The time and the request's handle. Zeros say Good, with no diagnostics, strings or additions."""
+_MESSAGE_HEADER = struct.Struct("<Iqi")
+_LIST_HEADER = struct.Struct("<?ii")
+_TRUE = variant_to_binary(ua.Variant(True))
+_STAMPS_PRESENT = 0b1100
+_OVERFLOW = 0x480
+_TICKS_TO_1970 = 116_444_736_000_000_000
+
+uint32 = Primitives.UInt32.pack
+_NO_DIAGNOSTICS = uint32(0)
+
+
+def value(data: ua.DataValue, stamps: ua.TimestampsToReturn) -> bytes:
+    source = data.SourceTimestamp if stamps in (_Stamps.Source, _Stamps.Both) else None
+    server = data.ServerTimestamp if stamps in (_Stamps.Server, _Stamps.Both) else None
+    encoded: bytes = struct_to_binary(ua.DataValue(data.Value, data.StatusCode, source, server))
+    return encoded
+
+
+def is_true(value: bytes) -> bool:
+    return value.startswith(_TRUE, 1)
+
+
+def overflowed(value: bytes) -> bytes:
+    """The value, with a status that says that its neighbours in the queue were lost."""
+    end = len(value) - 8 * (value[0] & _STAMPS_PRESENT).bit_count()
+    status = int.from_bytes(value[end - 4 : end], "little") | _OVERFLOW
+    return b"".join([value[: end - 4], uint32(status), value[end:]])
+
+
+def event(fields: list[ua.Variant]) -> bytes:
+    return b"".join([uint32(len(fields)), *map(variant_to_binary, fields)])
+
+
+def message(number: int, changes: list[bytes], events: list[bytes]) -> bytes:
+    """A NotificationMessage. Each change and each event begins with its item's handle."""
+    lists = []
+    if changes:
+        lists.append(_list(_DATA_CHANGES, changes, _NO_DIAGNOSTICS))
+    if events:
+        lists.append(_list(_EVENTS, events, b""))
+    return _MESSAGE_HEADER.pack(number, _now(), len(lists)) + b"".join(lists)
+
+
+def publish_result(subscription: int, kept: Collection[int], more: bool, message: bytes) -> bytes:
+    """`kept` are the numbers of the messages that can be sent again."""
+    return struct.pack(f"<Ii{len(kept)}I?", subscription, len(kept), *kept, more) + message
+
+
+def publish_response(handle: int, result: bytes, acknowledged: list[ua.StatusCode]) -> bytes:
+    parts = [_RESPONSE, _GOOD_HEADER.pack(_now(), handle), result, uint32(len(acknowledged))]
+    parts += [uint32(status.value) for status in acknowledged]
+    return b"".join([*parts, _NO_DIAGNOSTICS])
+
+
+def _list(kind: bytes, entries: list[bytes], tail: bytes) -> bytes:
+    body = b"".join(entries) + tail
+    return kind + _LIST_HEADER.pack(True, 4 + len(body), len(entries)) + body
+
+
+def _now() -> int:
+    return time.time_ns() // 100 + _TICKS_TO_1970
