@@ -124,8 +124,8 @@ class Wire:
         targets = [ua.ReadValueId(tag(name), ua.AttributeIds.Value) for name in names]
         return await self._create(names, targets, filter, queue)
 
-    async def watch_alarms(self, *where):
-        paths = ["EventId", "EventType", "SourceName", "Message", "Quality", "Retain"]
+    async def watch_alarms(self, *where, also=()):
+        paths = ["EventId", "EventType", "SourceName", "Message", "Quality", "Retain", *also]
         self._fields = [*paths, "ActiveState/Id", "AckedState/Id", "ClientUserId", "Condition"]
         condition = ua.SimpleAttributeOperand(
             ua.NodeId(ua.ObjectIds.ConditionType), [], ua.AttributeIds.NodeId

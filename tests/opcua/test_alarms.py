@@ -134,3 +134,13 @@ async def test_a_lost_source_raises_an_alarm_with_the_reason(gateway):
 async def test_a_filter_that_would_hide_every_alarm_is_refused(gateway, element):
     wire = await Wire(gateway.client).open()
     assert (await wire.watch_alarms(element)).StatusCode.is_bad()
+
+
+async def test_a_field_that_no_event_has_is_null(gateway):
+    wire, unknown = await Wire(gateway.client).open(), ["Nothing", "lineage", "__class__"]
+    source = ua.RelativePath([ua.RelativePathElement(TargetName=ua.QualifiedName("SourceName"))])
+    ours = [ua.AttributeOperand(BrowsePath=source), literal("LF1.Alarm")]
+    await wire.watch_alarms(ua.ContentFilterElement(Operator.Equals, ours), also=unknown)
+    gateway.send(alarm_on="too cold")
+    event = await wire.hears_alarm("too cold")
+    assert [event[name] for name in unknown] == [None] * 3

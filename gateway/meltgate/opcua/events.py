@@ -1,10 +1,10 @@
 """The fields of the events that the server sends."""
 
 import secrets
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from asyncua import ua
-from asyncua.common import events
 
 from meltgate.opcua.nodes import node_id
 
@@ -13,13 +13,17 @@ SEVERITY = 700
 """On the scale of 1 to 1000, every alarm here is "medium high": act soon, but nothing trips."""
 
 
-class Event(events.Event):
+@dataclass
+class Event:
     lineage: tuple[ua.NodeId, ...] = ()
     """Its type, then each type from which that derives."""
+    fields: dict[str, ua.Variant] = field(default_factory=dict)
+    """By browse path, or by the name of an attribute."""
 
-    def fill(self, fields: dict[str, ua.Variant]) -> None:
-        for path, field in fields.items():
-            self.add_property(path, field.Value, field.VariantType)
+    def select(self, operand: ua.SimpleAttributeOperand) -> ua.Variant:
+        """A field that it lacks is null."""
+        path = "/".join(name.Name for name in operand.BrowsePath or ())
+        return self.fields.get(path or ua.AttributeIds(operand.AttributeId).name, ua.Variant())
 
 
 def alarm_event(
@@ -36,7 +40,7 @@ def alarm_event(
 ) -> Event:
     lineage = [_Ids.AlarmConditionType, _Ids.AcknowledgeableConditionType, _Ids.ConditionType]
     event = _event(lineage, event_id, node_id(tag), tag, message, SEVERITY)
-    event.fill(
+    event.fields.update(
         {
             "NodeId": ua.Variant(condition),
             "ConditionName": ua.Variant(tag.rpartition(".")[2]),
@@ -70,9 +74,9 @@ def refresh_mark(kind: int) -> Event:
 def _event(
     lineage: list[int], event_id: bytes, source: ua.NodeId, name: str, message: str, severity: int
 ) -> Event:
-    event, now = Event(), ua.Variant(datetime.now(UTC))
-    event.lineage = tuple(map(ua.NodeId, [*lineage, _Ids.BaseEventType]))
-    event.fill(
+    event = Event(tuple(map(ua.NodeId, [*lineage, _Ids.BaseEventType])))
+    now = ua.Variant(datetime.now(UTC))
+    event.fields.update(
         {
             "EventId": ua.Variant(event_id),
             "EventType": ua.Variant(event.lineage[0]),

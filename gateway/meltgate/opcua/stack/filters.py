@@ -67,7 +67,7 @@ class EventFilter(WhereClauseEvaluator):
     def __init__(self, space: Any, asked: Any) -> None:
         _check_event_filter(asked)
         super().__init__(_log, space, asked.WhereClause)
-        self.select = asked.SelectClauses
+        self.clauses = asked.SelectClauses
 
     def _eval_el(self, index: int, event: Any) -> Any:
         element = self.elements[index]
@@ -76,8 +76,11 @@ class EventFilter(WhereClauseEvaluator):
         return super()._eval_el(index, event)
 
     def _eval_op(self, op: Any, event: Any) -> Any:
+        if isinstance(op, ua.AttributeOperand):
+            path = [step.TargetName for step in op.BrowsePath.Elements]
+            op = ua.SimpleAttributeOperand(op.NodeId, path, op.AttributeId)
         if isinstance(op, ua.SimpleAttributeOperand):
-            return event.to_event_fields([op])[0].Value
+            return event.select(op).Value
         return super()._eval_op(op, event)
 
 

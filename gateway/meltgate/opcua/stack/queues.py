@@ -175,6 +175,6 @@ class EventItem(Item):
 
     def offer(self, event: Any, filtered: bool) -> None:
         if self.mode != _Mode.Disabled and (not filtered or self._filter.eval(event)):
-            self._queue.append(encoding.event(event.to_event_fields(self._filter.select)))
+            self._queue.append(encoding.event([*map(event.select, self._filter.clauses)]))
             del self._queue[: -limits.QUEUED_EVENTS]
             self.line_up()
