@@ -4,19 +4,19 @@ import asyncio
 import math
 import sqlite3
 import struct
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from asyncua import ua
-from asyncua.ua.ua_binary import struct_to_binary
 
 from meltgate.api import Estimate, Output, UserError
 from meltgate.journal import JournalReader
 from meltgate.opcua.limits import VALUES_PER_HISTORY_READ
 from meltgate.opcua.nodes import Variable, node_id, variables
-from meltgate.opcua.values import SHOWN, data_value
+from meltgate.opcua.stack import encoding
+from meltgate.opcua.values import SHOWN, as_served
 
 _Codes = ua.StatusCodes
 _SLACK_S = 6e-7
@@ -73,14 +73,10 @@ class History:
         most = min(details.NumValuesPerNode or share, share)
         resume = _POINT.unpack(point)[0] if point else None
         rows = _rows(journal, variable.output, span, resume, details.ReturnBounds, most + 1)
-        values = [_value(variable, row) for row in rows[:most]]
         following = _POINT.pack(_time_of(rows[most])) if len(rows) > most else None
         # Encoded here, since the event loop would otherwise do it.
-        encoded = ua.ExtensionObject(
-            ua.NodeId(ua.ObjectIds.HistoryData_Encoding_DefaultBinary),
-            struct_to_binary(ua.HistoryData(values)),
-        )
-        status = ua.StatusCode(_Codes.Good if values else _Codes.GoodNoData)
+        encoded = encoding.history(variable.type, _values(variable, rows[:most]))
+        status = ua.StatusCode(_Codes.Good if rows else _Codes.GoodNoData)
         return ua.HistoryReadResult(status, following, encoded)
 
 
@@ -126,11 +122,17 @@ def _time_of(row: Estimate | datetime) -> float:
     return row.timestamp() if isinstance(row, datetime) else row.time
 
 
-def _value(variable: Variable, row: Estimate | datetime) -> ua.DataValue:
-    if isinstance(row, datetime):
-        return data_value(None, ua.StatusCode(_Codes.BadBoundNotFound), variable.type, row)
-    stamp = datetime.fromtimestamp(row.time, UTC)
-    return data_value(*SHOWN[variable.child](row), variable.type, stamp)
+def _values(
+    variable: Variable, rows: list[Estimate | datetime]
+) -> Iterator[tuple[Any, int, float]]:
+    shown, kind = SHOWN[variable.child], variable.type
+    for row in rows:
+        if isinstance(row, datetime):
+            yield None, _Codes.BadBoundNotFound, row.timestamp()
+        else:
+            value, status = shown(row)
+            value, status = as_served(value, status, kind)
+            yield value, status.value, row.time
 
 
 def _refusal(status: int) -> ua.HistoryReadResult:

@@ -82,14 +82,19 @@ _CASTS: dict[ua.VariantType, Callable[[Any], Any]] = {
 }
 
 
-def data_value(
+def as_served(value: Any, status: ua.StatusCode, kind: ua.VariantType) -> tuple[Any, ua.StatusCode]:
+    """A value that does not fit its type is served as Bad."""
+    try:
+        return None if value is None else _CASTS[kind](value), status
+    except (ValueError, TypeError, OverflowError):
+        return None, ua.StatusCode(_Codes.BadOutOfRange)
+
+
+def _data_value(
     value: Any, status: ua.StatusCode, kind: ua.VariantType, *stamps: datetime
 ) -> ua.DataValue:
-    """`stamps` are the source's time and, for a live value, the server's."""
-    try:
-        return ua.DataValue(variant(value, kind), status, *stamps)
-    except (ValueError, TypeError, OverflowError):
-        return ua.DataValue(ua.Variant(), ua.StatusCode(_Codes.BadOutOfRange), *stamps)
+    value, status = as_served(value, status, kind)
+    return ua.DataValue(ua.Variant() if value is None else ua.Variant(value, kind), status, *stamps)
 
 
 class Values:
@@ -108,7 +113,7 @@ class Values:
                 if self._shown.get(tag) != (value, status.value):
                     self._shown[tag] = value, status.value
                     node, kind = self._nodes[tag]
-                    await self._server.put(node, data_value(value, status, kind, stamp, now))
+                    await self._server.put(node, _data_value(value, status, kind, stamp, now))
 
     def _servable(self, estimate: Estimate) -> Estimate:
         """`.Valid` must not be true beside a value that is served as Bad."""

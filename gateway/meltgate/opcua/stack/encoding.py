@@ -1,4 +1,4 @@
-"""The binary form (OPC UA part 6) of what subscribers are sent.
+"""The binary form (OPC UA part 6) of what is sent in bulk: notifications and history.
 
 It builds and encodes an object for each value and each subscriber. Here a value is encoded once,
 and messages are joined from such pieces.
@@ -6,25 +6,33 @@ and messages are joined from such pieces.
 
 import struct
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from asyncua import ua
-from asyncua.ua.ua_binary import Primitives, nodeid_to_binary, struct_to_binary, variant_to_binary
+from asyncua.ua.ua_binary import (
+    Primitives,
+    create_uatype_serializer,
+    nodeid_to_binary,
+    struct_to_binary,
+    variant_to_binary,
+)
 
 _Ids, _Stamps = ua.ObjectIds, ua.TimestampsToReturn
 _DATA_CHANGES = nodeid_to_binary(ua.NodeId(_Ids.DataChangeNotification_Encoding_DefaultBinary))
 _EVENTS = nodeid_to_binary(ua.NodeId(_Ids.EventNotificationList_Encoding_DefaultBinary))
 _RESPONSE = nodeid_to_binary(ua.NodeId(_Ids.PublishResponse_Encoding_DefaultBinary))
+_HISTORY = ua.NodeId(_Ids.HistoryData_Encoding_DefaultBinary)
 _GOOD_HEADER = struct.Struct("<qI12x")
 """The time and the request's handle. Zeros say Good, with no diagnostics, strings or additions."""
 _MESSAGE_HEADER = struct.Struct("<Iqi")
 _LIST_HEADER = struct.Struct("<?ii")
-_TRUE = variant_to_binary(ua.Variant(True))
-_STAMPS_PRESENT = 0b1100
+_TRUE, _NULL = variant_to_binary(ua.Variant(True)), variant_to_binary(ua.Variant())
+_HAS_VALUE, _HAS_STATUS, _HAS_SOURCE_TIME, _HAS_SERVER_TIME = 1, 2, 4, 8
 _OVERFLOW = 0x480
 _TICKS_TO_1970 = 116_444_736_000_000_000
 
-uint32 = Primitives.UInt32.pack
+uint32, _int64 = Primitives.UInt32.pack, Primitives.Int64.pack
 _NO_DIAGNOSTICS = uint32(0)
 
 
@@ -41,7 +49,7 @@ def is_true(value: bytes) -> bool:
 
 def overflowed(value: bytes) -> bytes:
     """The value, with a status that says that its neighbours in the queue were lost."""
-    end = len(value) - 8 * (value[0] & _STAMPS_PRESENT).bit_count()
+    end = len(value) - 8 * (value[0] & (_HAS_SOURCE_TIME | _HAS_SERVER_TIME)).bit_count()
     status = int.from_bytes(value[end - 4 : end], "little") | _OVERFLOW
     return b"".join([value[: end - 4], uint32(status), value[end:]])
 
@@ -69,6 +77,21 @@ def publish_response(handle: int, result: bytes, acknowledged: list[ua.StatusCod
     parts = [_RESPONSE, _GOOD_HEADER.pack(_now(), handle), result, uint32(len(acknowledged))]
     parts += [uint32(status.value) for status in acknowledged]
     return b"".join([*parts, _NO_DIAGNOSTICS])
+
+
+def history(kind: ua.VariantType, rows: Iterable[tuple[Any, int, float]]) -> ua.ExtensionObject:
+    """HistoryData, from each row's value, status and POSIX time. A Good status goes unsaid."""
+    pack, typed = create_uatype_serializer(kind), bytes([kind.value])
+    good = bytes([_HAS_VALUE | _HAS_SOURCE_TIME])
+    other = bytes([_HAS_VALUE | _HAS_STATUS | _HAS_SOURCE_TIME])
+    values = []
+    for value, status, at in rows:
+        variant = _NULL if value is None else typed + pack(value)
+        # Rounded as a datetime is, so that it equals the stamp that the live value had.
+        stamp = _int64(_TICKS_TO_1970 + int(at // 1) * 10_000_000 + round(at % 1 * 1e6) * 10)
+        head = other + variant + uint32(status) if status else good + variant
+        values.append(head + stamp)
+    return ua.ExtensionObject(_HISTORY, uint32(len(values)) + b"".join(values))
 
 
 def _list(kind: bytes, entries: list[bytes], tail: bytes) -> bytes:
