@@ -11,8 +11,8 @@ from meltgate.opcua.stack.filters import ChangeFilter
 if TYPE_CHECKING:
     from meltgate.opcua.stack.queues import ValueItem
 
-_KEPT = limits.QUEUED_VALUES + 1
-"""Enough to fill the longest queue, and to show that it overflowed."""
+_KEPT = limits.QUEUED_VALUES
+"""With the change that follows, enough to overflow the longest queue."""
 
 
 class Watch(NamedTuple):
