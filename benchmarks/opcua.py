@@ -18,8 +18,9 @@ from pathlib import Path
 
 import numpy as np
 from asyncua import Client, Server, ua
+from benchmarks._subscribers import MOVING, NODES, SILENT_TIMEOUT_S, crowd, deaf_crowd, subscriber
 
-from meltgate.api import Estimate, Output, Reading, kind_of
+from meltgate.api import Estimate, Reading, kind_of
 from meltgate.journal import Journal
 from meltgate.opcua.nodes import NAMESPACE, address_space, node_id
 from meltgate.serve import serve
@@ -27,10 +28,8 @@ from meltgate.service.board import Board
 from meltgate.service.gateway import Gateway
 from meltgate.settings import load_settings
 
-MOVING = [Output(f"Bench.Tag{n}", "Moves five times a second", "°C", (0, 2000)) for n in range(50)]
-NODES = [node_id(output.tag) for output in MOVING]
 KEPT_EVERY_S = {"LF1.Temperature": 5, "RH1.Temperature": 1}
-WATCH_S, STARTS, SILENT_TIMEOUT_S = 12, 5, 30
+WATCH_S, STARTS = 12, 5
 SETTINGS = """
 opcua = {{ port = {port}, max_sessions = 400 }}
 [stations]
@@ -117,47 +116,6 @@ def bare(config, pipe):
     asyncio.run(run())
 
 
-async def subscriber(url, interval_ms, published=None):
-    """With nobody to take what is published, it never asks for any."""
-    client = Client(url, timeout=60, watchdog_intervall=5)
-    client.session_timeout = SILENT_TIMEOUT_S * 1000
-    await client.connect()
-    asked = ua.CreateSubscriptionParameters(interval_ms, 10_000, 100, 0, True)
-    if published:
-        number = (await client.uaclient.create_subscription(asked, published)).SubscriptionId
-    else:
-        request = ua.CreateSubscriptionRequest(Parameters=asked)
-        answer = await client.uaclient.protocol.send_request(request, 60)
-        response = ua.ua_binary.struct_from_binary(ua.CreateSubscriptionResponse, answer)
-        number = response.Parameters.SubscriptionId
-    items = [
-        ua.MonitoredItemCreateRequest(
-            ua.ReadValueId(node, ua.AttributeIds.Value),
-            ua.MonitoringMode.Reporting,
-            ua.MonitoringParameters(handle, QueueSize=1),
-        )
-        for handle, node in enumerate(NODES)
-    ]
-    both = ua.TimestampsToReturn.Both
-    await client.uaclient.create_monitored_items(
-        ua.CreateMonitoredItemsParameters(number, both, items)
-    )
-    return client
-
-
-def crowd(url, count, interval_ms, listening, pipe):
-    async def ignore(_):
-        pass
-
-    async def run():
-        clients = [await subscriber(url, interval_ms, listening and ignore) for _ in range(count)]
-        pipe.send(len(clients))
-        await asyncio.Event().wait()
-
-    os.nice(10)  # In a plant they have computers of their own.
-    asyncio.run(run())
-
-
 async def day_of(client, tag):
     end = datetime.now(UTC) - timedelta(days=random.uniform(1, 28))
     return await client.get_node(node_id(tag)).read_raw_history(end - timedelta(days=1), end)
@@ -189,7 +147,10 @@ def running(target, *arguments):
 
 
 async def latencies(url):
-    """Milliseconds for a read of 50 tags, and from a change of 50 to its notification."""
+    """Milliseconds for each read of 50 tags, and from each change of 50 to its notification.
+
+    This client joins last.
+    """
     reads, notices = [], []
 
     async def published(result):
@@ -203,30 +164,34 @@ async def latencies(url):
         await client.uaclient.read_attributes(NODES, ua.AttributeIds.Value)
         reads.append(time.perf_counter() - began)
     await client.disconnect()
-    return np.percentile(reads, [50, 99]) * 1e3, np.percentile(notices[1:], [50, 99]) * 1e3
+    return np.array(reads) * 1e3, np.array(notices[1:]) * 1e3
 
 
 def crowds(name, url, every_case):
     quiet = []
 
-    def row(case):
-        figures = np.concatenate(asyncio.run(latencies(url)))
-        quiet.append(figures)
-        cells = (f"{ms:.1f} ({ms / q:.1f}×)" for ms, q in zip(figures, quiet[0], strict=True))
+    def row(case, heard=()):
+        before = np.array(heard)
+        reads, notices = asyncio.run(latencies(url))
+        quiet.append(figures := np.ravel([np.percentile(ms, [50, 99]) for ms in (reads, notices)]))
+        cells = [f"{ms:.1f} ({ms / q:.1f}×)" for ms, q in zip(figures, quiet[0], strict=True)]
+        fewest = min(np.array(heard) - before, default=0) // len(NODES)
+        cells.append(f"{fewest} of {len(notices)}" if heard else "")
         print(f"| {name} | {case} | {' | '.join(cells)} |", flush=True)
 
     row("quiet")
-    for interval_ms in (100, 10):
-        with running(crowd, url, 50, interval_ms, True):
-            row(f"50 subscribers at {interval_ms} ms")
+    for interval_ms, decoding in ((100, False), (10, False), (100, True), (10, True)):
+        heard = processes.RawArray("q", 50)
+        with running(crowd, url, interval_ms, heard, decoding):
+            row(f"50 subscribers at {interval_ms} ms{', decoding every value' * decoding}", heard)
     if every_case:
         with running(historian, url):
             row("history read without pause")
-    with running(crowd, url, 300, 100, False):
+    with running(deaf_crowd, url, 300):
         pass
     row("300 clients killed")
     if every_case:
-        with running(crowd, url, 300, 100, False) as silent:
+        with running(deaf_crowd, url, 300) as silent:
             os.kill(silent.pid, signal.SIGSTOP)
             row("300 clients silent, not yet timed out")
             time.sleep(SILENT_TIMEOUT_S + 1 - WATCH_S)
@@ -295,8 +260,10 @@ def main():
         settings = load_settings(config)
         fill_journal(settings.state)
         print("\nOne client, with a publishing interval of 10 ms, among others:")
-        print("\n| Server | Case | read 50 tags, median ms | p99 | notified, median ms | p99 |")
-        print("|---|---|---|---|---|---|")
+        print(
+            "\n| Server | Case | read 50 tags, median ms | p99 | notified, median ms | p99 "
+            "| changes that the least served of the others heard |\n|---|---|---|---|---|---|---|"
+        )
         with running(bare, config):
             crowds("bare asyncua", settings.opcua.url, every_case=False)
         with running(ours, config):
