@@ -113,6 +113,23 @@ def test_a_probe_found_on_first_connecting_is_not_taken_for_a_new_one():
     assert furnace.of("510008").number("energy_kwh") == 300
 
 
+@pytest.mark.parametrize(
+    ("found", "patchy"),
+    [
+        ({"heat": "A", "energy_kwh": 900, "probe_temperature_c": 1580}, False),
+        ({"heat": "A", "energy_kwh": 900, "probe_temperature_c": 1590}, True),
+        ({"heat": "B", "energy_kwh": 0, "probe_temperature_c": 1580}, True),
+    ],
+)
+def test_a_stay_is_patchy_if_it_began_or_was_probed_in_a_gap(found, patchy):
+    furnace = Furnace()
+    furnace.scan(10, heat="A")
+    furnace.scan(20, probe_temperature_c=1580)
+    furnace.lose(30)
+    furnace.scan(90, **found)
+    assert furnace.station.stay.sight.good != patchy
+
+
 def test_a_heat_that_began_during_a_gap_gets_nothing_of_the_last_one():
     furnace = Furnace()
     furnace.scan(10, heat="A", steel_t=110, lime_kg=50, phase="treating")

@@ -334,7 +334,7 @@ def test_serving_imports_nothing_that_only_training_needs():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
-def test_a_ladle_that_reached_the_caster_unseen_is_uncertain_until_it_is_probed(fitted):
+def test_a_ladle_that_reached_the_caster_unseen_stays_uncertain(fitted):
     shop = fitted()
     shop.tap()
     shop.wait(10)
@@ -347,7 +347,30 @@ def test_a_ladle_that_reached_the_caster_unseen_is_uncertain_until_it_is_probed(
     assert "may have been missed" in shop["Caster1.Temperature"].verdict.reason
     shop.wait(1)
     shop.send("Caster1", start_temperature_c=shop["Caster1.Temperature"].value)
-    assert shop["Caster1.Temperature"].verdict.good
+    assert shop["Caster1.Temperature"].verdict.cause is Cause.JOINED_MIDWAY
+
+
+@pytest.mark.parametrize(("lost", "good"), [("briefly", True), ("until it left", False)])
+def test_a_probe_at_the_caster_is_good_only_if_it_is_weighed_as_without_the_gap(fitted, lost, good):
+    def at_caster(lost):
+        shop = fitted()
+        shop.tap()
+        shop.wait(10)
+        shop.arrive("LF1", c=1607)
+        shop.wait(20)
+        if lost == "briefly":
+            shop.lose("LF1")
+            shop.send("LF1", heat="A")
+        elif lost:
+            shop.lose("LF1", "energy_kwh")
+        shop.leave("LF1")
+        shop.wait(10)
+        shop.arrive("Caster1", c=1573)
+        return shop["Caster1.Temperature"]
+
+    found, right = at_caster(lost), at_caster(None)
+    assert (found.verdict.good, right.verdict.good) == (good, True)
+    assert not good or abs(found.value - right.value) < 0.05 < abs(right.value - 1573)
 
 
 def test_energy_in_mwh_is_not_taken_for_a_cold_ladle(fitted):

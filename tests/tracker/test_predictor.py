@@ -139,12 +139,27 @@ def test_neither_ticks_nor_a_restart_leave_a_trace(bundle, ticks, restart):
     assert heat(ticks, [restart]) == heat([], [])
 
 
-def test_a_stale_total_is_bad_and_then_uncertain_until_a_probe(bundle):
-    panel = Panel(bundle).arrive()
-    lost = panel.write(3, STALE, arc_energy=None)
+def test_energy_that_was_stale_under_a_known_arc_is_good_again_at_once_and_unchanged(bundle):
+    whole, faulted = Panel(bundle).arrive(), Panel(bundle).arrive()
+    lost = faulted.write(2, STALE, arc_energy=None)
     assert (lost.value, doubt(lost)) == (None, (Quality.BAD, Cause.STALE_INPUT))
-    assert doubt(panel.write(6, arc_energy=0.5)) == (Quality.UNCERTAIN, Cause.JOINED_MIDWAY)
-    assert panel.probe(7, 1596).verdict.good
+    whole.write(3, arc_on=1), faulted.write(3, arc_on=1)
+    whole.write(5, arc_on=0, arc_energy=0.5), faulted.write(5, arc_on=0)
+    whole.probe(6, 1596), faulted.probe(6, 1596)
+    assert faulted.write(7, arc_energy=0.5) == whole.at(7)
+    assert whole.at(7).verdict.good
+
+
+@pytest.mark.parametrize(("back", "probed", "good"), [(4, 7, True), (6, 7, False), (4, 3.7, False)])
+def test_a_probe_makes_up_only_for_an_addition_that_was_briefly_unseen(bundle, back, probed, good):
+    whole, faulted = Panel(bundle).arrive(), Panel(bundle).arrive()
+    faulted.write(3, STALE, bulk_1=None), whole.write(3.5, bulk_1=100)
+    if probed < back:
+        faulted.probe(probed, 1586)
+    assert doubt(faulted.write(back, bulk_1=100)) == (Quality.UNCERTAIN, Cause.JOINED_MIDWAY)
+    found, right = faulted.probe(7, 1584), whole.probe(7, 1584)
+    assert (found.verdict.good, right.verdict.good) == (good, True)
+    assert not good or found.value == pytest.approx(right.value, abs=0.1)
 
 
 @pytest.mark.parametrize("values", [{"bulk_1": 100}, {PROBE: 1589}])

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from meltgate.api._estimates import Estimate
-from meltgate.api._quality import GOOD, Cause, Verdict, bad
+from meltgate.api._quality import GOOD, Cause, Verdict, bad, uncertain
 from meltgate.api._readings import HEAT, Frame, Reading
 from meltgate.api._signals import PROBES, Phase, Role, Stage
 
 _UNHEARD = bad(Cause.STARTING, "no heat id has been read yet")
+_PATCHY = uncertain(Cause.JOINED_MIDWAY, "the heat arrived or was probed while out of sight")
 
 
 class Probe(NamedTuple):
@@ -52,6 +53,8 @@ class Stay:
     values: dict[str, Reading] = field(default_factory=dict)
     """Each signal's latest reading. One that has turned Bad keeps its last value."""
     probes: list[Probe] = field(default_factory=list)
+    patchy: bool = False
+    """It began or was probed during a gap, which may have hidden more than the tags now show."""
 
     @property
     def key(self) -> str:
@@ -62,6 +65,11 @@ class Stay:
     def finished(self) -> bool:
         """The work is over, so the totals are final."""
         return self.ended is not None or self.phase in (Phase.FINISHED, Phase.TAPPING)
+
+    @property
+    def sight(self) -> Verdict:
+        """The best that an estimate can be if it rests on the course of this stay."""
+        return _PATCHY if self.patchy else GOOD
 
     def number(self, signal: str) -> float | None:
         reading = self.values.get(signal)

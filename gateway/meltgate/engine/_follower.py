@@ -59,6 +59,8 @@ class Follower:
         unplaced, self.memory.unplaced = self.memory.unplaced, {}
         if tag is None or tag.value != heat:
             self._change_heat(heat, reading, blind)
+            if blind and tag and tag.value is not None and station.stay:
+                station.stay.patchy = True
         for waiting in unplaced.values():
             self._take_value(waiting)
 
@@ -235,6 +237,7 @@ class Follower:
 
     def _credit(self, stay: Stay, reading: Reading, tag: Reading | None, resent: bool) -> None:
         if reading.signal in PROBES:
+            stay.patchy |= resent and stay.gap_ended is not None
             self.stays.probe(stay, reading)
             return
         if reading.kind is Kind.TOTAL and stay is self.station.stay:

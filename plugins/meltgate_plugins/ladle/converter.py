@@ -8,13 +8,6 @@ from meltgate_plugins.ladle.temperature import Temperature
 
 _STRAY_OXYGEN_NM3_PER_T = 0.2
 """A meter may count this much after the blow has stopped."""
-_FAULTS = {
-    Cause.STALE_INPUT,
-    Cause.BAD_INPUT,
-    Cause.JOINED_MIDWAY,
-    Cause.PLUGIN_FAULT,
-    Cause.EXPIRED,
-}
 _NO_CHARGE = bad(Cause.MISSING_INPUT, "neither hot_metal_kg nor a probe is known yet")
 _NO_SCRAP = uncertain(Cause.MISSING_INPUT, "the scrap has not been weighed yet")
 _BLOWN_SINCE = uncertain(Cause.MISSING_INPUT, "the heat has been blown since its last probe")
@@ -26,11 +19,9 @@ def end_as_planned(heat: Heat, visit: Visit) -> Temperature:
     measured = standing_probe(heat, visit) or any(p.role is Role.FINAL for p, _ in visit.probes())
     if measured or tracked is None:
         return own
-    verdict = tracked.temperature.verdict
-    if verdict.quality <= own.verdict.quality:
+    if tracked.temperature.verdict.quality <= own.verdict.quality:
         return tracked.temperature
-    # The balance may stand in for a weak model, but a fault must not change a Good value unseen.
-    return own.given(uncertain(verdict.cause, verdict.reason)) if verdict.cause in _FAULTS else own
+    return own.instead_of(tracked.temperature)
 
 
 def end_by_balance(heat: Heat, visit: Visit) -> Temperature:

@@ -75,7 +75,7 @@ def _sight(heat: Heat, route: Route, stations: Mapping[str, Station]) -> Verdict
         names += route.stations
         if route.stations and not route.verdict.good:
             names += heat.shop.site.named(stations[route.stations[0]].stage)
-    return worst(*(link_verdict(stations[name]) for name in names))
+    return worst(*(link_verdict(stations[name]) for name in names), heat.last.stay.sight)
 
 
 def _stops_ahead(

@@ -6,7 +6,7 @@ from meltgate_plugins.ladle.balance import Amounts
 from meltgate_plugins.ladle.fit import MINUTES, Balance, textbook_balance
 from meltgate_plugins.ladle.heat import Heat
 from meltgate_plugins.ladle.journeys import Visit
-from meltgate_plugins.ladle.temperature import Temperature
+from meltgate_plugins.ladle.temperature import LAPSE, Temperature
 
 _TREATMENT_S = 600.0
 """A station that was out of sight for this long may have treated the ladle and sent it on."""
@@ -26,7 +26,12 @@ def at_station(heat: Heat, place: int, time: float) -> Temperature:
     """During the journey's visit number `place`. In the converter, it is that of the blow's end."""
     visit = heat.journey[place]
     if visit.stage is Stage.BOF:
-        return converter.end_as_planned(heat, visit)
+        return converter.end_as_planned(heat, visit).given(visit.stay.sight)
+    return _in_ladle(heat, place, time).given(visit.stay.sight)
+
+
+def _in_ladle(heat: Heat, place: int, time: float) -> Temperature:
+    visit = heat.journey[place]
     probes, then, amounts = visit.probes(), visit.stay.began, dict[str, float]()
     if tracked := visit.tracked:
         then, found, amounts, seen = tracked
@@ -52,8 +57,10 @@ def at_station(heat: Heat, place: int, time: float) -> Temperature:
     stay = visit.stay
     # The tracker answers for its own gaps, and a caster takes no probe after its first.
     sure = tracked or (probes and visit.stage is Stage.CASTER)
-    if not sure and ((stay.gap_ended or 0) > then or (stay.joined and not probes)):
+    if not sure and stay.joined and not probes:
         found = found.given(_PROBE_UNSEEN)
+    elif not sure and (stay.gap_ended or 0) > then:
+        found = found.given(LAPSE)
     return found.plus(_change(heat, place, amounts, then, visit.amounts, time))
 
 

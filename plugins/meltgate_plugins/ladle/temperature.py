@@ -9,7 +9,16 @@ Z90 = 1.645
 """Standard deviations to either end of a 90% interval."""
 LIQUID_C = (1450.0, 1800.0)
 """A probe outside this range did not measure liquid steel."""
+LAPSE = uncertain(Cause.JOINED_MIDWAY, "the heat was out of sight for a while: take a probe")
+"""The mildest doubt, which must hide no other: all that was done is known, so the balance holds."""
 _DOUBT_SIGMAS = 3.3
+_FAULTS = {
+    Cause.STALE_INPUT,
+    Cause.BAD_INPUT,
+    Cause.JOINED_MIDWAY,
+    Cause.PLUGIN_FAULT,
+    Cause.EXPIRED,
+}
 
 
 class Temperature(NamedTuple):
@@ -36,7 +45,8 @@ class Temperature(NamedTuple):
         return Z90 * sqrt(self.variance)
 
     def after(self, change_k: float, variance: float = 0.0, *used: Verdict) -> "Temperature":
-        return Temperature(self.c + change_k, self.variance + variance, worst(self.verdict, *used))
+        verdict = worst(*used, LAPSE) if self.verdict == LAPSE else worst(self.verdict, *used)
+        return Temperature(self.c + change_k, self.variance + variance, verdict)
 
     def plus(self, change: "Temperature") -> "Temperature":
         return self.after(*change)
@@ -44,23 +54,29 @@ class Temperature(NamedTuple):
     def given(self, *used: Verdict) -> "Temperature":
         return self.after(0.0, 0.0, *used)
 
+    def instead_of(self, other: "Temperature") -> "Temperature":
+        """This may stand in for a weak model, but a fault must not change a Good value unseen."""
+        _, cause, reason = other.verdict
+        return self.given(uncertain(cause, reason)) if cause in _FAULTS else self
+
     def contradicts(self, other: "Temperature") -> bool:
         apart_k = abs(self.c - other.c)
         known = not (self.verdict.bad or other.verdict.bad)
         return known and apart_k > _DOUBT_SIGMAS * sqrt(self.variance + other.variance)
 
     def probed(self, probe: "Temperature") -> "Temperature":
-        """Weigh a probe against this expectation, which counts only if it is Good.
+        """Weigh a probe against this expectation, which counts only if it is sound.
 
         When the two disagree, the probe may be a false dip or the balance may have missed
         something. False dips read low, so only a lower probe is passed over; both are Uncertain.
         """
+        sound = self.verdict.good or self.verdict == LAPSE
         if self.contradicts(probe):
             reason = f"a probe read {probe.c:.0f} °C where {self.c:.0f} °C was expected"
-            likelier = self if self.verdict.good and self.c > probe.c else probe
+            likelier = self if sound and self.c > probe.c else probe
             return likelier._replace(verdict=uncertain(Cause.IMPLAUSIBLE, reason))
-        if not self.verdict.good:
-            return probe
+        if not sound:
+            return probe.instead_of(self)
         weight = self.variance / (self.variance + probe.variance)
         c = self.c + weight * (probe.c - self.c)
         return Temperature(c, weight * probe.variance, probe.verdict)

@@ -53,6 +53,12 @@ class Course:
     """What holds for the whole stay, such as the mass of steel."""
     blind_spots: list[float] = field(default_factory=list)
     """The ends of periods in which something may have been done unseen."""
+    lapses: list[float] = field(default_factory=list)
+    """The ends of periods of which the totals are known, but perhaps not each probe or time."""
+    blurs: list[tuple[float, float]] = field(default_factory=list)
+    """Periods over which a total grew unseen, so that its amount at a probe is not known."""
+    undated: bool = False
+    """Something was done at a time too little known for any later probe to make up for it."""
 
     def record_total(self, reading: Reading, value: float, probed: float) -> None:
         series = self.totals.setdefault(reading.signal, Series())
@@ -89,4 +95,11 @@ class Course:
         return [*grown, *self.conditions, *([ARC_ON] if self.arcs.times else [])]
 
     def blind_between(self, start: float, end: float) -> bool:
-        return any(start <= time <= end for time in self.blind_spots)
+        unseen = any(start <= time <= end for time in self.blind_spots)
+        return unseen or self.blurred(start) or self.blurred(end)
+
+    def blurred(self, time: float) -> bool:
+        return any(start < time < end for start, end in self.blurs)
+
+    def lapsed_between(self, start: float, end: float) -> bool:
+        return any(start <= time <= end for time in self.lapses)

@@ -17,6 +17,7 @@ from meltgate.api import (
     Verdict,
     worst,
 )
+from meltgate_plugins.ladle.temperature import LAPSE
 from meltgate_plugins.tracker.backdrop import REMEMBERED_HEATS, Backdrop, Outcome
 from meltgate_plugins.tracker.course import ARC_ON, Course
 from meltgate_plugins.tracker.ledger import CONDITIONS
@@ -84,11 +85,13 @@ class StationTracker:
                 for probe in stay.probes:
                     self.follow(Probed(stay, probe), station, now)
             if stay.gap_ended is not None:
-                track.lose_sight(stay.gap_ended)
+                track.lapse(stay.gap_ended)
 
     def estimate(self, station: Station, stay: Stay, forecast: Forecast) -> Estimate:
-        doubts = misgivings(forecast, self.tracks[stay.key], stay, station, self._ignored)
-        verdict, time = worst(*doubts, self._ceiling), forecast.moment.entry.time
+        track, time = self.tracks[stay.key], forecast.moment.entry.time
+        doubts = misgivings(forecast, track, stay, station, self._ignored)
+        lapsed = track.history.course.lapsed_between(forecast.anchor.moment.entry.time, time)
+        verdict = worst(*doubts, self._ceiling, LAPSE if lapsed else GOOD)
         if verdict.bad:
             return Estimate.none(self.tag, time, verdict, stay.heat)
         value, half = forecast.value_c, forecast.half_width_k
@@ -166,9 +169,6 @@ def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
             track.record(reading, 0.0)
         return
     value = reading.value if isinstance(reading.value, float) else 0.0
-    missed = now - history.unseen.pop(signal, now) > _BLINK_S
-    if missed and signal not in CONDITIONS and track.model.fit.ledger.counts(signal):
-        track.lose_sight(now)
     if total:
         if value < history.brought.get(signal, 0.0):
             del history.brought[signal]
@@ -177,4 +177,11 @@ def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
             # How much of this first value is new can't be told for sure.
             track.lose_sight(reading.time)
         value -= history.brought.get(signal, 0.0)
+    since = history.unseen.pop(signal, now)
+    if (
+        now - since > _BLINK_S
+        and signal not in CONDITIONS
+        and track.model.fit.ledger.counts(signal)
+    ):
+        reading = track.regain(reading, value, since, now)
     track.record(reading, value)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from meltgate.api import GOOD, Cause, Probe, Reading, Role, Verdict, uncertain, worst
 from meltgate_plugins.tracker.backdrop import Backdrop, Outcome
 from meltgate_plugins.tracker.belief import LIQUID_C, Belief
-from meltgate_plugins.tracker.course import ARC_ON, Course
+from meltgate_plugins.tracker.course import ARC_ON, Course, Series
 from meltgate_plugins.tracker.features import Anchor, Moment, clip, our_row, paper_row
 from meltgate_plugins.tracker.ledger import CONDITIONS
 from meltgate_plugins.tracker.model import Doubts, Model
@@ -24,6 +24,7 @@ _FALSE_DIP_K, _FALSE_SECOND_DIP_K = 50.0, 70.0
 """A smaller fall often proves real, above all from a lone first probe, which may be wrong."""
 _BIAS_CLIP_K = 8.0
 _INSTANT_S = 1e-3
+_LONGEST_LAPSE_S = 90.0
 
 
 class Dip(NamedTuple):
@@ -97,6 +98,26 @@ class Track:
         if until not in self.history.course.blind_spots:
             self.history.course.blind_spots.append(until)
             self.reweigh_from(until)
+
+    def lapse(self, until: float) -> None:
+        if until not in self.history.course.lapses:
+            self.history.course.lapses.append(until)
+
+    def regain(self, reading: Reading, value: float, since: float, now: float) -> Reading:
+        """A signal is back after being Bad. Returns its reading, dated as well as can be."""
+        course, signal, ledger = self.history.course, reading.signal, self.model.fit.ledger
+        if signal != ARC_ON and value == course.totals.get(signal, Series()).at(now):
+            return reading
+        # While the arc is in sight, it tells when the energy went in.
+        if signal != ledger.energy or not course.arcs.times or ARC_ON in self.history.unseen:
+            self.lapse(now)
+            course.undated |= reading.time - since > _LONGEST_LAPSE_S
+        elif course.arc_lit(now) is None and since < course.arc_ended(now) < reading.time:
+            reading = reading._replace(time=course.arc_ended(now))
+        if signal != ARC_ON:
+            course.blurs.append((since, reading.time))
+            self.reweigh_from(since)
+        return reading
 
     def file(self, probe: Probe) -> None:
         dips = self.history.dips

@@ -33,6 +33,9 @@ def misgivings(
         yield bad(Cause.IMPLAUSIBLE, "the heat balance has left the range of liquid steel")
     if forecast.blind:
         yield uncertain(Cause.JOINED_MIDWAY, "part of this heat went unseen: take a probe")
+    if course.undated or any(course.blurred(dip.time) for dip in track.history.dips):
+        yield uncertain(Cause.JOINED_MIDWAY, "part of this heat's treatment was not seen")
+    yield stay.sight
     if not anchor.probes:
         yield (uncertain if ledger.fitted else bad)(Cause.MISSING_INPUT, _UNPROBED)
     yield anchor.verdict
