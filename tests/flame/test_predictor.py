@@ -165,8 +165,7 @@ def test_neither_exposure_nor_brightness_moves_the_flames_estimate(blow, late):
 def spoilt(blow, fault, start):
     counts, saturated = blow.counts.copy(), blow.saturated.copy()
     if fault == "no frames":
-        rows = ("times", "counts", "exposures_s", "saturated")
-        return replace(blow, **{name: getattr(blow, name)[:start] for name in rows})
+        return only(blow, slice(start))
     if fault == "fouled":
         counts *= 0.05
     elif fault == "saturated":
@@ -188,7 +187,31 @@ def test_a_flame_that_cannot_be_read_falls_back_to_level_2_and_says_so(blow, lat
     assert run["Temperature"].verdict[:2] == (Quality.UNCERTAIN, Cause.NO_FLAME)
     assert run["Temperature"].value == pytest.approx(truth(blow, "temperature_c", late), abs=20)
     assert run["EndTemperature"].value == 1660
-    assert run["EndTemperature"].verdict.reason.startswith("Level 2 alone: ")
+    if fault == "no frames":
+        assert run["EndTemperature"].verdict[:2] == (Quality.UNCERTAIN, Cause.STALE_INPUT)
+    else:
+        assert run["EndTemperature"].verdict.good
+        assert run["EndTemperature"].verdict.reason.startswith("Level 2 alone: ")
+
+
+def only(blow, kept):
+    rows = ("times", "counts", "exposures_s", "saturated")
+    return replace(blow, **{name: getattr(blow, name)[kept] for name in rows})
+
+
+def test_once_frames_are_lost_nothing_of_that_blow_is_good_though_they_come_back(blow, late):
+    tags = "Temperature", "Carbon", "Flame.Temperature", "EndTemperature", "EndCarbon"
+    whole = Run().play(blow, late)
+    unplugged = Run().play(only(blow, np.abs(blow.times - late + 100) > 5), late)
+    assert unplugged["Flame.Health"].value == "clear"
+    for tag in tags:
+        assert whole[tag].verdict.good
+        assert unplugged[tag].verdict[:2] == (Quality.UNCERTAIN, Cause.STALE_INPUT)
+
+
+def test_frames_that_are_always_far_apart_are_not_taken_for_lost(blow):
+    sparse = only(blow, slice(None, None, 3))
+    assert Run().play(sparse, sparse.times[-5])["Temperature"].verdict.good
 
 
 def test_a_lamp_in_place_of_the_flame_is_never_good(blow, late):

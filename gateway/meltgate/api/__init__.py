@@ -11,7 +11,7 @@ from meltgate.api._plugins import (
     Recorder,
     Source,
 )
-from meltgate.api._quality import GOOD, Cause, Quality, Verdict, bad, uncertain, worst
+from meltgate.api._quality import GOOD, Cause, Quality, Verdict, bad, standing_in, uncertain, worst
 from meltgate.api._readings import CLOCK, HEAT, PHASE, Frame, Kind, Missed, Reading, Scan, tick
 from meltgate.api._shop import (
     Arrived,
@@ -95,6 +95,7 @@ __all__ = [
     "bad",
     "kind_of",
     "origin_verdict",
+    "standing_in",
     "tick",
     "uncertain",
     "worst",

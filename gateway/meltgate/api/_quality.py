@@ -64,6 +64,15 @@ class Cause(IntEnum):
     """The predictor failed or was too slow."""
 
 
+_FAULTS = {
+    Cause.STALE_INPUT,
+    Cause.BAD_INPUT,
+    Cause.JOINED_MIDWAY,
+    Cause.PLUGIN_FAULT,
+    Cause.EXPIRED,
+}
+
+
 class Verdict(NamedTuple):
     """A quality with its cause, and the reason in plain words."""
 
@@ -89,6 +98,11 @@ def uncertain(cause: Cause, reason: str) -> Verdict:
 
 def bad(cause: Cause, reason: str) -> Verdict:
     return Verdict(Quality.BAD, cause, reason)
+
+
+def standing_in(own: Verdict, replaced: Verdict) -> Verdict:
+    """A value may stand in for a weak one, but a fault must not change a Good value unseen."""
+    return worst(own, uncertain(*replaced[1:])) if replaced.cause in _FAULTS else own
 
 
 def worst(*verdicts: Verdict) -> Verdict:

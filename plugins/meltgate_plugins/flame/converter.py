@@ -25,13 +25,14 @@ from meltgate.api import (
     Step,
     Verdict,
     bad,
+    uncertain,
     worst,
 )
 from meltgate_plugins.flame.advice import oxygen_to
 from meltgate_plugins.flame.bath import Bath
 from meltgate_plugins.flame.beliefs import QUANTITIES, Belief, Quantity
 from meltgate_plugins.flame.eye import Sight
-from meltgate_plugins.flame.forecast import end_forecast, stated
+from meltgate_plugins.flame.forecast import end_forecast, stated, unless_faulted
 from meltgate_plugins.flame.model import FlameModel
 from meltgate_plugins.flame.observer import Observer, Seen, loss_verdict
 from meltgate_plugins.flame.settings import FlameSettings
@@ -43,6 +44,7 @@ _LIGHTING_S = 240.0
 """A flame is dim at first, which is no fault."""
 _ALARM_AFTER_S = 15.0
 _NOT_BLOWN = bad(Cause.WRONG_PHASE, "the heat is not being blown")
+_INTERRUPTED = uncertain(Cause.STALE_INPUT, "frames were lost during this blow")
 _NO_KINETICS = bad(Cause.NO_MODEL, "the paper's method neither forecasts nor advises")
 _NOT_MEASURED = bad(Cause.NO_FLAME, "known once a flame is fully lit, at a stated exposure")
 _ESTIMATES = TypeAdapter(dict[str, Estimate])
@@ -138,7 +140,8 @@ class Converter:
         kinetics = self._observer.model.details.kinetics
         bath = kinetics and Bath(stay, watch.process, blank.time, kinetics, self._settings)
         lost = loss_verdict(self._observer.sight(watch, blank.time))
-        ceiling = worst(stay.verdict(PHASE), self._ceiling)
+        unseen = worst(_INTERRUPTED if watch.interrupted(blank.time) else GOOD, stay.sight)
+        ceiling = worst(stay.verdict(PHASE), self._ceiling, unseen)
         framed = moment.frame.time if moment.frame and watch.blowing else blank.time
 
         def blended(quantity: Quantity, seen: Seen, probes: Sequence[Probe]) -> Belief | Verdict:
@@ -166,7 +169,7 @@ class Converter:
                 else:
                     advice = advice._replace(verdict=present)
             yield advice
-            yield from self._end(quantity, stay, end, upstream, blank)
+            yield from self._end(quantity, stay, end, upstream, blank, unseen)
 
     def _end(
         self,
@@ -175,6 +178,7 @@ class Converter:
         own: Belief | Verdict,
         upstream: Mapping[str, Estimate],
         blank: Estimate,
+        unseen: Verdict = GOOD,
     ) -> Iterator[Estimate]:
         tag = self._tags[quantity].end
         if stay and stay.key == self._frozen_for and tag in self._frozen:
@@ -182,6 +186,8 @@ class Converter:
             return
         level2 = upstream.get(tag)
         forecast = end_forecast(quantity, level2, own, blank._replace(tag=tag))
+        if self._ceiling.good and own is not _NO_KINETICS:
+            forecast = unless_faulted(forecast, own, unseen)
         if stay and self._observer and self._is_over(stay) and not forecast.verdict.bad:
             if self._frozen_for != stay.key:
                 self._frozen_for, self._frozen = stay.key, {}

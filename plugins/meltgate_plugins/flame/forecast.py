@@ -1,6 +1,6 @@
 """The end forecast: Level 2's, ours, or a blend, whichever can be trusted most."""
 
-from meltgate.api import Cause, Estimate, Verdict
+from meltgate.api import Cause, Estimate, Verdict, standing_in
 from meltgate_plugins.flame.beliefs import Belief, Quantity, fuse
 
 _CORRELATION = 0.6
@@ -26,6 +26,13 @@ def end_forecast(
         return _alone(level2, own.verdict)
     blend = fuse(theirs, own, _CORRELATION, "the Level-2 model and the flame")
     return stated(blank._replace(model=f"{level2.model}+{blank.model}"), quantity, blend)
+
+
+def unless_faulted(forecast: Estimate, own: Belief | Verdict, unseen: Verdict) -> Estimate:
+    """Level 2's forecast is no longer Good alone if a fault has cost it the flame's help."""
+    why = own if isinstance(own, Verdict) else own.verdict
+    verdict = standing_in(forecast.verdict, unseen if why.cause is Cause.NO_FLAME else why)
+    return forecast if verdict is forecast.verdict else forecast._replace(verdict=verdict)
 
 
 def stated(blank: Estimate, quantity: Quantity, belief: Belief | Verdict) -> Estimate:

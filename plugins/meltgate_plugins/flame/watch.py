@@ -13,6 +13,7 @@ from meltgate_plugins.flame.process import CLOCK, OXYGEN, Process
 
 PATIENCE_S = 3.0
 _MOST_STOPS = 4
+_UNKNOWN_SPACING_S = 5.0
 
 
 class Moment(NamedTuple):
@@ -42,6 +43,10 @@ class Watch:
         self.stops: list[Moment] = []
         """Each time that the oxygen stopped. The flame dies with it, and the bath stays."""
         self.frame: Frame | None = None
+        self._framed = 0.0
+        self._spacing_s: float | None = None
+        """The widest between two frames. A file's may be far apart, and none be missing."""
+        self._interrupted = False
         self._patience_s, self._phase_lost = patience_s, False
         self._bands: Bands | None = None
 
@@ -59,6 +64,7 @@ class Watch:
 
     def hear(self, stay: Stay, reading: Reading) -> None:
         was_blowing, was_blind = self.blowing, self._phase_lost
+        self._interrupted = self.interrupted(reading.time)
         self.process.hear(reading)
         if reading.signal == PHASE:
             self._phase_lost = reading.verdict.bad
@@ -73,11 +79,20 @@ class Watch:
     def see(self, frame: Frame) -> None:
         if not self.blowing:
             return
+        self._interrupted = self.interrupted(frame.time)
+        if self._framed:
+            self._spacing_s = max(self._waited_s(frame.time), self._spacing_s or 0.0)
+        self._framed = frame.time
         if self._bands is None or not self._bands.fits(frame.wavelengths_nm):
             self._bands = Bands(frame.wavelengths_nm)
         self.eye.see(frame, self._bands.look(frame.counts), self.process.blown_s(frame.time))
         if self.eye.sight is Sight.CLEAR:
             self.frame = frame
+
+    def interrupted(self, now: float) -> bool:
+        """Whether frames have failed to come during this blow. The eye's means never forget it."""
+        spacing_s = _UNKNOWN_SPACING_S if self._spacing_s is None else self._spacing_s
+        return self._interrupted or self._waited_s(now) > max(self._patience_s, 3 * spacing_s)
 
     def sight(self, now: float) -> Sight:
         """Clear if a clear frame has come lately; else what is wrong."""
@@ -99,12 +114,15 @@ class Watch:
             for stop in self.stops
         ]
         parts = {"eye": self.eye.save(), "process": asdict(self.process), "stops": stops}
-        return {"joined": self.joined, "phase_lost": self._phase_lost, **parts}
+        frames = [self._framed, self._spacing_s, self._interrupted]
+        return {"joined": self.joined, "phase_lost": self._phase_lost, "frames": frames, **parts}
 
     @classmethod
     def restored(cls, state: dict[str, Any], patience_s: float) -> "Watch":
         watch = cls(state["joined"], patience_s)
         watch._phase_lost = state.get("phase_lost", False)
+        if "frames" in state:
+            watch._framed, watch._spacing_s, watch._interrupted = state["frames"]
         watch.eye.restore(state["eye"])
         watch.process = Process(**deepcopy(state["process"]))
         watch.stops = [
@@ -112,6 +130,10 @@ class Watch:
             for time, process, flame in state["stops"]
         ]
         return watch
+
+    def _waited_s(self, now: float) -> float:
+        since = self.process.since
+        return 0.0 if since is None else now - max(self._framed, since)
 
     def _clock_is_known(self) -> bool:
         return self.blowing and not self._phase_lost and {CLOCK, OXYGEN} <= self.process.good.keys()

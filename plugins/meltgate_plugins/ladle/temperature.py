@@ -3,7 +3,7 @@
 from math import sqrt
 from typing import NamedTuple
 
-from meltgate.api import GOOD, Cause, Estimate, Verdict, uncertain, worst
+from meltgate.api import GOOD, Cause, Estimate, Verdict, standing_in, uncertain, worst
 
 Z90 = 1.645
 """Standard deviations to either end of a 90% interval."""
@@ -12,13 +12,6 @@ LIQUID_C = (1450.0, 1800.0)
 LAPSE = uncertain(Cause.JOINED_MIDWAY, "the heat was out of sight for a while: take a probe")
 """The mildest doubt, which must hide no other: all that was done is known, so the balance holds."""
 _DOUBT_SIGMAS = 3.3
-_FAULTS = {
-    Cause.STALE_INPUT,
-    Cause.BAD_INPUT,
-    Cause.JOINED_MIDWAY,
-    Cause.PLUGIN_FAULT,
-    Cause.EXPIRED,
-}
 
 
 class Temperature(NamedTuple):
@@ -55,9 +48,7 @@ class Temperature(NamedTuple):
         return self.after(0.0, 0.0, *used)
 
     def instead_of(self, other: "Temperature") -> "Temperature":
-        """This may stand in for a weak model, but a fault must not change a Good value unseen."""
-        _, cause, reason = other.verdict
-        return self.given(uncertain(cause, reason)) if cause in _FAULTS else self
+        return self._replace(verdict=standing_in(self.verdict, other.verdict))
 
     def contradicts(self, other: "Temperature") -> bool:
         apart_k = abs(self.c - other.c)
