@@ -50,13 +50,35 @@ class Lineup:
         for slot in self.models.slots.values():
             promoted = saved.get(shadow_name(slot, slot.served[-1])) if slot.served else None
             if promoted and promoted["state"]:
-                saved[slot.kind] = promoted | {"state": promoted["state"]["candidate"]}
+                serving = saved[slot.kind]
+                others = {*self.engine.shop.stations, *slot.served} - {
+                    slot.station,
+                    slot.served[-1],
+                }
+                saved[slot.kind] = {
+                    "state": _grafted(promoted["state"]["candidate"], serving["state"], others),
+                    "doubted": [*serving["doubted"], *promoted["doubted"]],
+                }
         for label, (slot, _) in self.shadows.items():
             if label not in saved and slot.kind in saved:
                 saved[label] = saved[slot.kind] | {
                     "state": {"candidate": saved[slot.kind]["state"]}
                 }
         self.engine.restore(state)
+
+
+def _grafted(candidate: Any, serving: Any, keys: set[str]) -> Any:
+    """The candidate's saved state, with the serving one's wherever both have one of these keys.
+
+    A shadow starts from a copy of the serving state. What that copy holds for other stations, and
+    for bundles that served before, is out of date by the time of the promotion.
+    """
+    if not (isinstance(candidate, dict) and isinstance(serving, dict)):
+        return candidate
+    return {
+        key: serving.get(key, own) if key in keys else _grafted(own, serving.get(key), keys)
+        for key, own in candidate.items()
+    }
 
 
 def shadow_name(slot: Slot, bundle_id: str | None = None) -> str:

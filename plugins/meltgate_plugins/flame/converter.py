@@ -113,7 +113,7 @@ class Converter:
         return {
             "watches": {key: watch.save() for key, watch in self._watches.items()},
             "frozen": [self._frozen_for, _ESTIMATES.dump_python(self._frozen, mode="json")],
-            "learnt": list(learnt.items())[-_KEPT_BUNDLES:],
+            "learnt": dict(list(learnt.items())[-_KEPT_BUNDLES:]),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
