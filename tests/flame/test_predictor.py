@@ -29,6 +29,7 @@ from meltgate.bundles import SHIPPED, load_bundle
 from meltgate.engine import Engine
 from meltgate_plugins.flame.predictor import FlamePredictor
 from meltgate_plugins.replay.blow import Known, scans_of
+from meltgate_plugins.simulator.flame_blows import simulate_blows
 
 STATIONS = {"BOF1": StationSettings(stage="bof")}
 BUNDLE = load_bundle(SHIPPED / "bof-flame")
@@ -148,6 +149,32 @@ def test_intervals_hold_the_true_bath_and_the_true_end_on_unseen_heats(blows):
         run.play(blow, time_of(blow, "phase", "idle"))
     assert len(held) > 130
     assert np.mean(held) > 0.85
+
+
+def test_intervals_hold_the_bath_at_the_stop_of_blows_that_had_no_sublance(monkeypatch):
+    monkeypatch.setattr("meltgate_plugins.simulator.blowing._SHARE_SUBLANCE", 0)
+    held = []
+    for blow in simulate_blows(20, seed=8, frame_rate_hz=0.25):
+        stop = blow.times[np.argmax(np.diff(blow.times, append=np.inf) > 5)]
+        estimate = Run().play(blow, stop)["Temperature"]
+        if estimate.verdict.good:
+            held.append(estimate.low <= truth(blow, "temperature_c", stop) <= estimate.high)
+    assert len(held) >= 15
+    assert np.mean(held) >= 0.8
+
+
+def test_a_sublance_that_is_not_yet_due_widens_nothing_and_a_reblow_does(blow, late):
+    def relative_width(estimate):
+        return width(estimate) / estimate.value
+
+    early = blow.times[len(blow.times) // 2]
+    sds = BUNDLE.card.details["outputs"]["both_temperature_c"]["sds"]
+    assert width(Run().play(blow, early)["Temperature"]) <= 2 * 1.645 * max(sds)
+    run = Run().play(blow, late)
+    first = relative_width(run["Flame.Carbon"])
+    run.send("phase", "finished").send("phase", "blowing")
+    again = relative_width(run.play(blow, late + 2)["Flame.Carbon"])
+    assert again == pytest.approx(1.3 * first, rel=0.05)
 
 
 def test_neither_exposure_nor_brightness_moves_the_flames_estimate(blow, late):

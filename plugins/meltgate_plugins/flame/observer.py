@@ -9,6 +9,7 @@ from meltgate_plugins.flame.beliefs import QUANTITIES, Belief, Quantity
 from meltgate_plugins.flame.corrections import Correction
 from meltgate_plugins.flame.eye import Sight
 from meltgate_plugins.flame.model import FlameModel, View, network_name
+from meltgate_plugins.flame.practice import widening
 from meltgate_plugins.flame.settings import FlameSettings
 from meltgate_plugins.flame.watch import Moment, Watch
 
@@ -70,7 +71,9 @@ class Observer:
                 return None
             found = opinions[view][quantity].capped(self._watch_verdict(watch, view))
             correction = self._corrections.get(network_name(view, quantity))
-            return correction.applied(found, stay.key) if correction else found
+            found = correction.applied(found, stay.key) if correction else found
+            factor = widening(view, quantity, stay, watch, moment, self.model.details.kinetics)
+            return found._replace(sd=factor * found.sd)
 
         best = next((view for view in View if view in opinions), None)
         return {q: Seen(belief(best, q), belief(View.FLAME, q), fallback) for q in QUANTITIES}
