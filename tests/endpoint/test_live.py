@@ -33,8 +33,16 @@ def test_tag_equals_predict_through_gaps_dips_new_grades_and_drift(lf_model):
     heats = changed(heats, 15, energy_kwh=20000)
     rows = predict(lf_model, heats)
     assert_same(Floor(lf_model).play(heats), rows)
-    assert [n for n, row in enumerate(rows[:55]) if row["quality"] != "good"] == [3, 15]
+    assert [n for n, row in enumerate(rows[:55]) if row["quality"] != "good"] == [3, 15, 16]
     assert rows[-1]["quality"] == "uncertain"
+
+
+def test_tag_equals_predict_while_no_results_come_and_across_a_restart(lf_model):
+    heats = LATER[:3] + [heat | {T: ""} for heat in LATER[3:12]] + LATER[12:14]
+    floor = Floor(lf_model)
+    seen = floor.play(heats[:7])
+    floor.restart(lf_model)
+    assert_same(seen + floor.play(heats[7:]), predict(lf_model, heats))
 
 
 def test_converter_tags_equal_predict_and_an_old_lining_spoils_nothing(bof_model):
@@ -189,6 +197,10 @@ def test_each_bundle_keeps_what_it_learnt_through_promotion_and_rollback(
     assert floor["Endpoint.Drift"].value is False
     floor.restart(lf_model)
     assert floor["Endpoint.Drift"].value is True
+    floor.restart(tmp_path / "model")
+    floor.reset()
+    floor.restart(lf_model)
+    assert floor["Endpoint.Drift"].value is False
 
 
 def test_with_one_probe_tag_the_last_probe_teaches_as_a_named_one_does(lf_model):

@@ -86,6 +86,34 @@ def test_intervals_hold_90_percent_under_drift(lf_model, drift):
     assert 0.87 <= coverage(predict(lf_model, heats), heats) <= 0.93
 
 
+@pytest.mark.parametrize("shift_k", [40, -20])
+def test_after_a_sudden_shift_only_the_first_heat_is_good(lf_model, shift_k):
+    rows = predict(lf_model, FEW + shifted(LATER[30:40], shift_k))
+    assert [row["quality"] for row in rows] == ["good"] * 31 + ["uncertain"] * 9
+    assert "far from their forecasts" in rows[31]["reason"]
+    assert "drifted" in rows[33]["reason"]
+
+
+def test_shift_of_two_half_widths_is_doubted_within_three_heats(lf_model):
+    half_k = widths(predict(lf_model, FEW)).mean() / 2
+    rows = predict(lf_model, FEW + shifted(LATER[30:34], 2 * half_k))
+    assert rows[33]["quality"] == "uncertain"
+
+
+def test_one_wild_result_costs_one_heat_and_raises_no_flag(lf_model):
+    rows = predict(lf_model, changed(FEW, 10, **{T: FEW[10][T] + 25}))
+    assert [n for n, row in enumerate(rows) if row["quality"] != "good"] == [11]
+    assert "drifted" not in rows[11]["reason"]
+
+
+def test_interval_widens_with_the_age_of_the_last_result_until_the_next(lf_model):
+    heats = FEW[:10] + [heat | {T: ""} for heat in FEW[10:20]] + FEW[20:]
+    ratios = widths(predict(lf_model, heats)) / widths(predict(lf_model, FEW))
+    assert ratios[11] < 1.1 < ratios[13] < ratios[15] < 1.3 * ratios[20]
+    assert 1.3 < ratios[20] < 1.6
+    assert ratios[21] < 1.1
+
+
 def test_missing_input_widens_the_interval_by_how_much_it_matters(lf_model):
     whole = widths(predict(lf_model, FEW))[20]
     minor, major = (
@@ -146,6 +174,21 @@ def test_amount_in_a_larger_unit_is_not_good_however_wide_the_range(tmp_path, no
     (in_mwh,) = predict(tmp_path / "model", changed(FEW[:1], 0, energy_kwh=4.5))
     assert (sound["quality"], in_mwh["quality"]) == ("good", "uncertain")
     assert "energy_kwh is far below 1500" in in_mwh["reason"]
+
+
+def test_addition_in_tonnes_is_not_good_though_often_0_unless_training_had_such_traces(
+    tmp_path, no_report
+):
+    heats = [
+        heat | {"lime_kg": n % 3 and 20 + 7 * n, "coke_kg": n % 2 and (0.2 if n % 5 else n)}
+        for n, heat in enumerate(lf_heats(300))
+    ]
+    train(tmp_path, heats, "lf")
+    amounts = [(0, 0), (12, 0), (900, 0.2), (0.9, 0), (2.1, 0)]
+    later = [h | {"lime_kg": a, "coke_kg": b} for h, (a, b) in zip(FEW, amounts, strict=False)]
+    rows = predict(tmp_path / "model", later)
+    assert [row["quality"] for row in rows] == ["good"] * 3 + ["uncertain"] * 2
+    assert rows[3]["reason"] == "lime_kg is far below 27, the least in training: check its unit"
 
 
 def test_too_few_heats_to_show_skill_do_not_deny_good_forecasts(lf_model, tmp_path):

@@ -20,6 +20,7 @@ _END_LEVELS = ("probe_", "offgas_", "vacuum_", "arc_on")
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?|\d{1,4}[-./]\d\d?[-./]\d{1,4}([ T].*)?")
 _DURATIONS = ("_s", "_min", "_h")
 _FEWEST_VALUES = 10
+_SLIPS = 0.001
 
 
 class Choice(NamedTuple):
@@ -66,7 +67,7 @@ def describe(heats: Heats, late: Collection[str]) -> tuple[Input, ...]:
     for name, values in heats.numbers.items():
         known: Literal["start", "end"] = "end" if name in late else "start"
         seen = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-        low, typical, high = np.quantile(seen, [0.001, 0.5, 0.999], method="nearest").tolist()
+        low, typical, high = np.quantile(seen, [_SLIPS, 0.5, 1 - _SLIPS], method="nearest").tolist()
         if low == high:
             low, high = float(seen.min()), float(seen.max())
         unit = SIGNALS[name].unit if name in SIGNALS else ""
@@ -77,6 +78,16 @@ def describe(heats: Heats, late: Collection[str]) -> tuple[Input, ...]:
         labels, counts = np.unique(texts, return_counts=True)
         described.append(Input(name=name, typical=labels[(counts * (labels != "")).argmax()]))
     return tuple(described)
+
+
+def least_amounts(heats: Heats, inputs: Sequence[Input]) -> dict[str, float]:
+    """For each input whose range starts at 0, the least amount above it that is not a slip."""
+    found = {}
+    for name in (each.name for each in inputs if each.low == 0):
+        amounts = heats.numbers[name][heats.numbers[name] > 0]
+        if len(amounts):
+            found[name] = float(np.quantile(amounts, _SLIPS, method="nearest"))
+    return found
 
 
 def _ends_late(name: str) -> bool:

@@ -96,6 +96,8 @@ class Details(_Record):
     """The paper's method, by target. Only reports use it."""
     optional: tuple[str, ...] = ()
     """Inputs so often missing in training that the scores allow for it."""
+    least_amounts: dict[str, float] = {}
+    """By input that was often 0: its least value above that."""
     zero_means_missing: tuple[str, ...] = ()
     empty_means_zero: tuple[str, ...] = ()
     table: dict[str, Any] = {}

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from meltgate_plugins.endpoint.correction import Belief, correct
-from meltgate_plugins.endpoint.details import END, Calibration
+from meltgate_plugins.endpoint.details import END, Calibration, Interval
 from meltgate_plugins.endpoint.features import Features, Past, encode, to_units
 from meltgate_plugins.endpoint.heats import Heats
 from meltgate_plugins.endpoint.quantities import Array, Mask
 from meltgate_plugins.endpoint.watch import Watch, follow
 
 _BATCH = 4096
+_UNWATCHED, _UNWATCHED_HEATS = 1.4, 6
+"""With no results, the half-width grows to this multiple of the base over so many heats."""
 
 
 class Memory(NamedTuple):
@@ -32,6 +34,7 @@ class Forecasts(NamedTuple):
     low: Array
     high: Array
     drifting: Mask
+    shifted: Mask
     errors: Array
     """In the scaled target; NaN where no result was believed."""
     stretch: Array
@@ -85,7 +88,7 @@ class Forecaster:
         doubt = self._doubt(heats, features)
         half = np.sqrt(interval.base**2 + doubt)
         missed = raw - features.results
-        stretch, drifting, watch = follow(
+        (stretch, drifting, shifted, age), watch = follow(
             (missed + corrections[0]) / half, missed / half, memory.watch
         )
         if seen is not None:
@@ -93,13 +96,14 @@ class Forecaster:
         centre = shown_raw + corrections[1]
         # The stretch follows errors at the end, which say nothing of the work still to come.
         to_come = interval.early.get(occasion, 0.0)
-        reach = np.sqrt(stretch**2 * (interval.base**2 + doubt) + to_come**2)
+        aged = _aged(interval, stretch, features.unmeasured, age)
+        reach = np.sqrt(stretch**2 * (interval.base**2 + doubt) + aged + to_come**2)
         value, low, high = (to_units(encoding, centre + side) for side in (0, -reach, reach))
         errors = centre - features.results
-        return (
-            Forecasts(value, low, high, drifting, errors, stretch, doubt, features.changeover),
-            Memory(features.past, belief, watch),
+        made = Forecasts(
+            value, low, high, drifting, shifted, errors, stretch, doubt, features.changeover
         )
+        return made, Memory(features.past, belief, watch)
 
     def _doubt(self, heats: Heats, features: Features) -> Array:
         interval, labels = self.calibration.interval, self.calibration.encoding.labels
@@ -114,3 +118,18 @@ class Forecaster:
                 unknown = heats.missing(name)
             doubt += unknown * part**2
         return doubt
+
+
+def _aged(interval: Interval, stretch: Array, unmeasured: Array, age: Array) -> Array:
+    """What the last result's age adds to the squared half-width, for drift that nothing shows.
+
+    A model that leans on the last results may be wide enough from the lack of them alone.
+    """
+    now, with_none = (
+        stretch**2 * (interval.base**2 + times * interval.unmeasured**2)
+        for times in (unmeasured, 2)
+    )
+    # One result is often still at the laboratory.
+    share = np.clip((age - 1) / (_UNWATCHED_HEATS - 1), 0, 1)
+    aged: Array = share * (np.maximum(with_none, (_UNWATCHED * interval.base) ** 2) - now)
+    return aged

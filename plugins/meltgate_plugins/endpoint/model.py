@@ -1,5 +1,6 @@
 """A bundle put to work: its forecasters, and the verdict on what they say."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from meltgate.api import GOOD, Cause, Stage, Verdict, bad, uncertain, worst
 from meltgate.bundles import Bundle, Input
 from meltgate_plugins.endpoint.details import END, Details
-from meltgate_plugins.endpoint.forecaster import Forecaster
+from meltgate_plugins.endpoint.forecaster import Forecaster, Forecasts
 from meltgate_plugins.endpoint.heats import Heats, is_age
 from meltgate_plugins.endpoint.quantities import OTHER_UNIT, QUANTITIES, Array, Mask
 
 DRIFTING = uncertain(Cause.DRIFT, "recent results have drifted from the model: train it again")
+_SHIFTED = uncertain(Cause.DRIFT, "the latest results were far from their forecasts")
 
 
 class Model:
@@ -33,14 +35,14 @@ class Model:
         return {name: 0.0 for name in none_added if name not in values} | meant
 
     def judge(
-        self, target: str, heats: Heats, values: Array, drifting: Mask, occasion: str = END
+        self, target: str, heats: Heats, made: Forecasts, drifting: Mask, occasion: str = END
     ) -> list[Verdict]:
         """The verdict on each heat's forecast, given the inputs that it was made from."""
         quantity = QUANTITIES[target]
         impossible = bad(Cause.IMPLAUSIBLE, f"the forecast is no possible end {quantity.word}")
-        faults = [(~quantity.possible(values), impossible)]
+        faults = [(~quantity.possible(made.value), impossible)]
         faults += [fault for each in self.inputs for fault in self._faults(each, heats, occasion)]
-        faults.append((drifting, DRIFTING))
+        faults += [(drifting, DRIFTING), (made.shifted, _SHIFTED)]
         if occasion not in self.details.targets[target].skilled:
             when = "" if occasion == END else " before the totals are final"
             guess = f"this model's {quantity.word} is no better than guessing{when}"
@@ -64,17 +66,25 @@ class Model:
             far = f"{name} is far outside {described.low:g} to {described.high:g}, as in training"
             outside = far_outside(described, heats.numbers[name])
             faults.append((outside, uncertain(Cause.OUTSIDE_TRAINING, far)))
-            tiny = f"{name} is far below {described.low:g}, the least in training: check its unit"
-            below = _in_another_unit(described, heats.numbers[name]) & ~outside
+            least = self.details.least_amounts.get(name, described.low)
+            usual = f"{least:g}, the least in training" if least else "the amounts in training"
+            tiny = f"{name} is far below {usual}: check its unit"
+            below = _in_another_unit(described, least, heats.numbers[name]) & ~outside
             faults.append((below, uncertain(Cause.OUTSIDE_TRAINING, tiny)))
         return faults
 
 
-def _in_another_unit(described: Input, values: Array) -> Mask:
-    """Half of a wide range's width reaches below zero, so `far_outside` lets these pass."""
-    assert described.low is not None
-    least = 0.0 if is_age(described.name) else described.low / OTHER_UNIT
-    return (values > 0) & (values < least)
+def _in_another_unit(described: Input, least: float, values: Array) -> Mask:
+    """Half of a wide range's width reaches below zero, so `far_outside` lets these pass.
+
+    `least` is the least amount above 0 in training, or 0 if the card does not say.
+    """
+    assert described.high is not None
+    if is_age(described.name) or least < 0:
+        return np.zeros(len(values), bool)
+    # Unlike any amount in training, and like one of them if it is read as thousands.
+    thousands = min(least / 2 or math.inf, 1.5 * described.high / 1000)
+    return (values > 0) & (values < max(least / OTHER_UNIT, thousands))
 
 
 def far_outside(described: Input, values: Array) -> Mask:

@@ -30,7 +30,7 @@ def predict(bundle: Bundle, records: Path, out: Path, options: TableOptions) -> 
     ceiling = origin_verdict(bundle)
     header, columns, judged = [HEAT], [heats.ids.tolist()], []
     for target, made in forecasts.items():
-        judged.append(model.judge(target, heats, made.value, drifting))
+        judged.append(model.judge(target, heats, made, drifting))
         usable = np.array([not verdict.bad for verdict in judged[-1]])
         for part, values in (("predicted", made.value), ("low", made.low), ("high", made.high)):
             header.append(f"{target}_{part}")

@@ -73,7 +73,7 @@ def _by_model(model: Model, seen: Heats, occasion: str, memories: Memories) -> d
     found = {}
     for target, forecaster in model.forecasters.items():
         made = forecaster.ahead(seen, memories[target], occasion)
-        (verdict,) = model.judge(target, seen, made.value, drifting, occasion)
+        (verdict,) = model.judge(target, seen, made, drifting, occasion)
         found[target] = Forecast(made.value.item(), made.low.item(), made.high.item(), verdict)
     return found
 

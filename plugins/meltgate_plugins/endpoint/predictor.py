@@ -55,6 +55,7 @@ class EndpointPredictor(Predictor):
         touched: dict[Stay, bool] = {}
         for event in step.events:
             if isinstance(event, Reset):
+                self._shelf.pop(event.station, None)
                 if event.station in self._desks:
                     self._desks[event.station].reset(step.stations[event.station])
             elif not isinstance(event, Framed) and event.stay.station in self._desks:

@@ -13,7 +13,7 @@ from meltgate.bundles import Bundle, Card, write_bundle
 from meltgate.learning.tflite import Quantisation
 from meltgate.tables import Table, TableOptions, read_table
 from meltgate_plugins.endpoint import default_method, paper_method
-from meltgate_plugins.endpoint.columns import choose_inputs, describe, known_at_end
+from meltgate_plugins.endpoint.columns import choose_inputs, describe, known_at_end, least_amounts
 from meltgate_plugins.endpoint.details import Details, baseline_network
 from meltgate_plugins.endpoint.findings import Findings, unused_rows
 from meltgate_plugins.endpoint.methods import Method, Task
@@ -72,6 +72,7 @@ def fit_bundle(table: Table, recipe: Recipe, options: TableOptions) -> tuple[Bun
         targets={name: each.calibration for name, each in trained.items()},
         baselines={name: calibration for name, (calibration, _) in baselines.items()},
         optional=tuple(i.name for i in inputs if heats.missing(i.name).mean() >= _OFTEN_MISSING),
+        least_amounts=least_amounts(heats, inputs),
         zero_means_missing=tuple(n for n in numbers if table.column(n).zero_means_missing),
         empty_means_zero=tuple(n for n in numbers if table.column(n).empty_means_zero),
         table=options.model_dump(mode="json"),
