@@ -40,9 +40,10 @@ async def soak(folder, days):
                 counts = f"{day} | {len(plant.outcomes):,} | {shop.readings:,}"
                 print(f"| {counts} | {gauge.cells(shown)} |", flush=True)
                 shown = day
-        slope, margin = gauge.trend(SETTLING_DAYS)
-        print(f"\nPeak: {gauge.peak_mb:.0f} MB.", end=" ")
-        print(f"Trend after day {SETTLING_DAYS}: {slope:+.3f} ± {margin:.3f} MB a day (95%).")
+        print(f"\nPeak: {gauge.peak_mb:.0f} MB.")
+        for after in (SETTLING_DAYS, days // 2):
+            slope, margin = gauge.trend(after)
+            print(f"Trend after day {after}: {slope:+.3f} ± {margin:.3f} MB a day (95%).")
 
 
 def main():
