@@ -1,8 +1,8 @@
 """Each fault, several times, on the simulated shop: recovery, wrong values, and loss to a kill.
 
-Recovery runs from the fault's end (after a kill, from READY) until the gateway has caught up with
-Level-2. A gap is how far a Good value strays from a run without the fault, over the next 15
-minutes of plant time. The loss is the age, at the kill, of the newest reading in the journal.
+Recovery runs from the fault's end (after a kill, from READY) until the gateway serves the present
+again. A gap is how far a Good value strays from a run without the fault. The loss is the age, at
+the kill, of the newest reading in the journal.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ import random
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -18,24 +19,68 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from meltgate.api import Feed, Kind, Reading
 from meltgate.journal import JournalReader
 from meltgate_plugins.simulator.mock_server import MockLevel2
+from meltgate_plugins.simulator.plant import Plant
 from support import GatewayProcess
-from whole.faults import FAULTS, Trial, suffer
+from whole import faults
+from whole.faults import CLOCK_STEPS, OUTAGES, TAG_FAULTS, Harm, suffer, suffer_while_heating
+from whole.trial import LiveTrial, Trial
+from whole.unplugging import unplug_mid_blow
 
-SEEDS, KILLS = (51, 52, 53, 54, 55, 56), 5
+SEEDS, KILLS = range(61, 67), 5
+MINUTE = 4
+Harms = dict[str, list[Harm]]
 
 
-async def faults(folder: Path) -> None:
-    results: dict[str, list[tuple[float, tuple[float, str]]]] = {name: [] for name in FAULTS}
+async def at_random(trial: Trial, fault: object, minutes: int, after_min: int) -> Harm:
+    await trial.advance(random.randrange(60 * MINUTE))
+    return await suffer(trial, fault, minutes * MINUTE, after_min * MINUTE)
+
+
+async def strike(folder: Path, seed: int, harms: Harms) -> None:
+    random.seed(seed)
+    async with Trial(folder / "history", Plant(seed)).running() as trial:
+        for name, fault in ({"full disk": faults.full_disk} | OUTAGES).items():
+            harms[f"{name}, 7 min, history"].append(await at_random(trial, fault, 7, 30))
+    async with Trial(folder / "none", Plant(seed), history=False).running() as trial:
+        harms["link cut, 7 min"].append(await at_random(trial, faults.link_cut, 7, 30))
+        for name, fault in TAG_FAULTS.items():
+            harm = await suffer_while_heating(trial, fault, MINUTE, 30 * MINUTE)
+            harms[f"{name}, 1 min"].append(harm)
+    # What one of these costs lingers in the corrections, so each has a gateway of its own.
+    for name, minutes in ("server restart", 1), ("kill -9", 1), ("server restart", 7):
+        place = folder / f"{name} {minutes}"
+        async with Trial(place, Plant(seed), history=False).running() as trial:
+            harm = await at_random(trial, OUTAGES[name], minutes, 120)
+            harms[f"{name}, {minutes} min"].append(harm)
+    async with LiveTrial(folder / "live", seed).running() as live:
+        for name, fault in (OUTAGES | CLOCK_STEPS).items():
+            harms[f"{name}, in real time"].append(await suffer(live, fault, 1, 0))
+
+
+async def shop_faults(folder: Path) -> None:
+    harms: Harms = defaultdict(list)
     for seed in SEEDS:
-        async with Trial(folder / str(seed), seed).running() as trial:
-            for name, fault in FAULTS.items():
-                results[name].append(await suffer(trial, fault, scans_after=60))
-    print(
-        "| Fault | Slowest recovery, s | Largest gap of a Good value, K | In |\n|---|---|---|---|"
-    )
-    for name, runs in results.items():
-        gap_k, tag = max(worst for _, worst in runs)
-        print(f"| {name} | {max(s for s, _ in runs):.2f} | {gap_k:.3f} | {tag} |")
+        await strike(folder / str(seed), seed, harms)
+    print("| Fault | Slowest recovery, s | Largest gap, K | In | Runs with tags still withheld |")
+    print("|---|---|---|---|---|")
+    for name, runs in harms.items():
+        worst, slowest_s = max(runs, key=lambda run: run.gap_k), max(r.recovery_s for r in runs)
+        withheld = f"{sum(bool(run.withheld) for run in runs)} of {len(runs)}"
+        print(f"| {name} | {slowest_s:.2f} | {worst.gap_k:.3f} | {worst.tag} | {withheld} |")
+
+
+async def unpluggings(folder: Path) -> None:
+    runs = [await unplug_mid_blow(folder / str(seed), seed) for seed in SEEDS[:3]]
+    good = sorted(set().union(*(after for _, _, after in runs)))
+    print(f"\nUSB unplugged: frames again in {max(s for s, _, _ in runs):.2f} s; Good: {good}")
+
+
+async def longest_outage(folder: Path) -> None:
+    """Near the limit, on three converters' lines that are scanned each second."""
+    async with Trial(folder, Plant(SEEDS[0], converters=3)).running() as trial:
+        trial.plant.pace(1)
+        harm = await suffer(trial, faults.server_restart, 590, 0)
+    print(f"590 s of 12 stations: caught up in {harm.recovery_s:.2f} s, gap {harm.gap_k:.3f} K")
 
 
 async def kills(folder: Path) -> None:
@@ -58,8 +103,8 @@ async def kills(folder: Path) -> None:
 def main() -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(faults(Path(folder)))
-        asyncio.run(kills(Path(folder, "kills")))
+        for part in shop_faults, unpluggings, longest_outage, kills:
+            asyncio.run(part(Path(folder, part.__name__)))
 
 
 if __name__ == "__main__":

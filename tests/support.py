@@ -141,6 +141,15 @@ class GatewayProcess:
 
         await until(equal, wanted=f"{tag} = {value!r}")
 
+    async def beats(self, count):
+        """Wait until so many more ticks have been through the engine."""
+        wanted = await self.value("Gateway.Heartbeat") + count
+
+        async def beaten():
+            return await self.value("Gateway.Heartbeat") >= wanted
+
+        await until(beaten)
+
     async def turns(self, tag, quality):
         async def equal():
             return await self.quality(tag) == quality

@@ -36,6 +36,9 @@ class Plc:
         self.url = f"opc.tcp://127.0.0.1:{server.bserver.port}"
         self.ahead_s = 0.0
         """How wrong the clock is that stamps the tags."""
+        self.historized = set()
+        self.forgetting = False
+        """The history is not being written."""
 
     def node(self, name):
         return f"nsu={self.uri};s={name}"
@@ -50,13 +53,20 @@ class Plc:
         index = await self.server.register_namespace(self.uri)
         at = at or time.time() + self.ahead_s
         space, code = self.server.iserver.aspace, ua.StatusCode(getattr(ua.StatusCodes, status))
+        history = self.server.iserver.history_manager.storage
         for name, value in values.items():
             node = ua.NodeId(name, index)
             if node not in space:
                 anything = ua.NodeId(ua.ObjectIds.BaseDataType)
                 await self.server.nodes.objects.add_variable(node, name, None, datatype=anything)
+                if name in self.historized:
+                    level = ua.AttributeIds.AccessLevel, ua.AccessLevel.HistoryRead
+                    await self.server.get_node(node).set_attr_bit(*level)
+                    await history.new_historized_node(node, None)
             data = ua.DataValue(value, code, SourceTimestamp=datetime.fromtimestamp(at, UTC))
             (await space.write_attribute_value(node, ua.AttributeIds.Value, data)).check()
+            if name in self.historized and not self.forgetting:
+                await history.save_node_value(node, data)
         return at
 
     async def delete(self, name):

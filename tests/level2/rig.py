@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 import time
 from pathlib import Path
 
-from meltgate.api import CLOCK, Probed, Site, Stage, StationSettings
+from meltgate.api import CLOCK, Missed, Probed, Site, Stage, StationSettings
 from meltgate.engine import Shop
 from meltgate.service.sources import stale
 from meltgate_plugins.level2.source import Level2Source
@@ -54,15 +55,24 @@ class Listener:
     async def _listen(self):
         while True:
             try:
-                async with contextlib.aclosing(self.source.scans(self.clock)) as scans:
+                async with contextlib.aclosing(self._connect()) as scans:
                     async for scan in scans:
-                        self.scans.append(scan)
-                        self.events += self.shop.apply(scan)[0]
+                        self._take(scan)
                         await self.taking.wait()
             except ConnectionError as fault:
                 self.faults.append(str(fault))
-            self.events += self.shop.apply(stale(self.source.feeds, self.shop.now, "lost"))[0]
+            self._lose()
             await asyncio.sleep(0.05)
+
+    def _connect(self):
+        return self.source.scans(self.clock)
+
+    def _take(self, scan):
+        self.scans.append(scan)
+        self.events += self.shop.apply(scan)[0]
+
+    def _lose(self):
+        self.events += self.shop.apply(stale(self.source.feeds, self.shop.now, "lost"))[0]
 
     def readings(self, signal=None):
         heard = (r for scan in self.scans for r in scan if r.signal != CLOCK)
@@ -98,3 +108,35 @@ class Listener:
     async def lives(self, scans=2):
         seen = len(self.scans)
         await self._until(lambda: len(self.scans) >= seen + scans)
+
+
+class Resumer(Listener):
+    """Hands the source its bookmark, and goes back to before a loss to take what was missed."""
+
+    bookmark = _before_loss = None
+
+    def restart(self, source):
+        """Between two `async with`: as after a kill, with only what a journal would hold."""
+        self._lose()
+        self.source, self.bookmark = source, json.loads(json.dumps(self.bookmark))
+        return self
+
+    @property
+    def stay(self):
+        return self.shop.stations["LF1"].stay
+
+    def _connect(self):
+        return (
+            self.source.resume(self.clock, self.bookmark) if self.bookmark else super()._connect()
+        )
+
+    def _take(self, given):
+        if isinstance(given, Missed):
+            self.shop.restore(self._before_loss)
+        for scan in given.scans if isinstance(given, Missed) else [given]:
+            super()._take(scan)
+        self.bookmark, self._before_loss = self.source.bookmark, None
+
+    def _lose(self):
+        self._before_loss = self._before_loss or self.shop.save()
+        super()._lose()

@@ -6,7 +6,8 @@ import json
 import tomllib
 from asyncio.subprocess import PIPE
 
-from level2.rig import Listener, source_for
+from level2.plc import Cable
+from level2.rig import Listener, Resumer, source_for
 from meltgate.certificates import own_certificate
 from support import free_port, meltgate, until
 
@@ -83,3 +84,36 @@ async def test_an_encrypted_server_with_tight_limits_feeds_us_across_a_restart(n
     assert [r.verdict.bad for r in heard.readings("lime_kg")] == [True, True]
     tags = tomllib.loads("\n".join(line for line in listed.splitlines() if "nsu=" in line))
     assert tags == {f"Bin{n}": BINS[f"bin_{n}"] for n in (3, *range(30, 40))}
+
+
+async def test_its_queues_and_then_its_history_fill_our_outages(node, tmp_path):
+    port, state = free_port(), tmp_path / "state"
+    command = node("level2_server.js", port, tmp_path / "pki", own_certificate(state)[0])
+    async with serving([*command, "urn:plant"]) as (certificate, write):
+        await (cable := Cable(port)).plug_in()
+        settings = {"url": cable.url, "heartbeat": "nsu=urn:plant;s=Beat", "tags": {"LF1": TAGS}}
+        settings |= {"server_certificate": certificate, "user": "gateway", "password": "s3cret"}
+        direct = source_for(settings | {"url": f"opc.tcp://127.0.0.1:{port}"}, state=state)
+
+        async def probe(*counts):
+            for count in counts:
+                write(Probe=1580, ProbeCount=count, EnergyMWh=count / 4)
+                await until(lambda count=count: len(witness.probes()) == count)
+
+        async with Listener(direct) as witness:
+            async with Resumer(source_for(settings, state=state)) as heard:
+                await heard.lives(1), await witness.lives(1)
+                write(Heat=4712, State=20, EnergyMWh=0)
+                await heard.shows("heat", 4712)
+                await cable.pull_out()
+                await probe(1, 2)
+                await cable.plug_in()
+                await heard.shows("energy_kwh", 500)
+                assert heard.source._last.link.resumed
+            await probe(3, 4)
+            async with heard.restart(source_for(settings, state=state)):
+                await heard.shows("energy_kwh", 1000)
+                await until(lambda: len(heard.probes()) >= 4)
+        await cable.pull_out()
+    assert heard.probes() == [("4712", 1580)] * 4
+    assert heard.stay.gap_ended is None

@@ -1,4 +1,4 @@
-// A Level-2 server on node-opcua: encrypted only, with one user, and limits as tight as a PLC's.
+// A Level-2 server on node-opcua: encrypted only, with one user, a history, and a PLC's limits.
 //
 //   node level2_server.js PORT FOLDER CLIENT_CERTIFICATE NAMESPACE...
 //
@@ -32,6 +32,7 @@ function addTags(space, uri) {
       nodeId: `s=${name}`,
       dataType,
     });
+    space.installHistoricalDataNode(tag);
     setters[name] = (value) => tag.setValueFromSource({ dataType, value });
     setters[name](uri === "urn:plant" ? value : dataType === DataType.Double ? -1 : 1);
   }

@@ -98,5 +98,7 @@ def _only_tells_time(taken: Taken, now: float) -> bool:
 
 def _readings(scans: Iterable[Taken]) -> list[Sequence[Reading]]:
     """The journal holds no frames."""
-    found = ([item for item in taken.scan if isinstance(item, Reading)] for taken in scans)
+    found = (
+        [i for i in taken.scan if isinstance(i, Reading)] for taken in scans if not taken.undone
+    )
     return [readings for readings in found if readings]

@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from meltgate.api import Event, Frame, Scan
+from meltgate.api import PROBES, Changed, Event, Frame, Reading, Scan, Step
+from meltgate.engine import Shop
 
 LONGEST_S = 660.0
 MOST_READINGS = 100_000
@@ -22,6 +23,8 @@ class Taken(NamedTuple):
     """The source whose feeds this scan marks stale."""
     missed: bool = False
     """The engine has yet to see it."""
+    undone: bool = False
+    """It marked a loss that has been made good, so the engine is not to see it again."""
 
     @property
     def time(self) -> float:
@@ -62,10 +65,22 @@ class Outage:
     def fill(self, source: str, missed: Sequence[Taken]) -> list[Taken]:
         """All that the engine would have taken since `state`, had the source not been lost."""
         self.awaited.remove(source)
-        whole = _in_time([t for t in self._taken if t.lost != source], missed)
-        self._taken = [taken._replace(missed=False) for taken in whole]
+        whole = _in_time([t._replace(undone=t.lost == source) for t in self._taken], missed)
+        self._taken = [taken._replace(missed=False) for taken in whole if not taken.undone]
         self._room -= sum(len(taken.scan) for taken in missed)
         return _in_time(whole, self._frames)
+
+
+def retraction(loss: Taken, shop: Shop) -> Step:
+    """For recorders, which were shown a loss: the values that it had marked stale."""
+    events = [
+        Changed(stay, stay.values[stale.signal])
+        for stale in loss.scan
+        if isinstance(stale, Reading) and stale.signal not in PROBES
+        for stay in shop.stations[stale.station].stays.values()
+        if stale.signal in stay.values
+    ]
+    return Step(max(shop.now, loss.time), shop.stations, events, frozenset(), {})
 
 
 def _in_time(*streams: Iterable[Taken]) -> list[Taken]:

@@ -11,8 +11,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from meltgate.api import (
-    PROBES,
-    Changed,
     Estimate,
     Event,
     Frame,
@@ -28,7 +26,7 @@ from meltgate.journal import NO_BOOKMARKS, Bookmarks
 from meltgate.service.chronicle import Chronicle
 from meltgate.service.clock import PlantClock
 from meltgate.service.guard import Abandoned, Guard
-from meltgate.service.outage import Taken
+from meltgate.service.outage import Taken, retraction
 
 _Result = TypeVar("_Result")
 
@@ -183,19 +181,17 @@ class Pump:
             self.snapshot()
 
     def _take_again(self, taken: Taken) -> None:
-        """The estimates are about the past, so none is served."""
+        """The estimates are about the past, so none is served. Recorders get what is new."""
+        if taken.undone:
+            self._deliver(retraction(taken, self.engine.shop), (), 0.0)
+            return
         self.engine.step(taken.scan, taken.orders)
         if taken.missed:
             self._deliver(self.engine.last_step, (), 0.0)
         self._chronicle.journal.add_heats(self.engine.last_step.events)
 
     def _reach_present(self, read_at: float) -> None:
-        """Recorders were shown the loss, and no event has told them that it is undone."""
-        step = self.engine.last_step
-        stays = [stay for station in step.stations.values() for stay in station.stays.values()]
-        held = [Changed(s, r) for s in stays for r in s.values.values() if r.signal not in PROBES]
-        self._deliver(step._replace(events=held), (), 0.0)
-        self._clock.source_time = step.now
+        self._clock.source_time = self.engine.shop.now
         self.renew(read_at)
         self.snapshot()
 

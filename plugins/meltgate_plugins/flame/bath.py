@@ -15,7 +15,7 @@ _STANDING_K_PER_S, _STANDING_SD_K_PER_S = 1 / 60, 0.7 / 60
 _PROBE_CORRELATION = 0.5
 """A heat that warms unusually fast misleads the networks and the kinetics alike."""
 _FURTHEST_REACHES = 1.5
-_TOO_EARLY = uncertain(Cause.OUTSIDE_TRAINING, "the end of the blow is too far off to tell")
+TOO_EARLY = uncertain(Cause.OUTSIDE_TRAINING, "the end of the blow is too far off to tell")
 _NO_OXYGEN = bad(Cause.MISSING_INPUT, "the oxygen blown is not known")
 _TEXTBOOK = uncertain(
     Cause.UNFITTED_MODEL, "too few heats in training had a sublance probe to fit the end of a blow"
@@ -50,7 +50,7 @@ class Bath:
         if math.isnan(progress := kinetics.progress(point)):
             return _NO_OXYGEN
         left, left_sd = kinetics.still_to_go(progress, self.process.good.get(PLAN))
-        if (trust := self.reach_verdict(left)) is _TOO_EARLY:
+        if (trust := self.reach_verdict(left)) is TOO_EARLY:
             return trust._replace(quality=Quality.BAD)
         end = kinetics.carry(quantity, belief, left, self.process.pending_kg(self.now), left_sd)
         if quantity is TEMPERATURE:
@@ -61,7 +61,7 @@ class Bath:
     def reach_verdict(self, progress: float) -> Verdict:
         """How far the kinetics can be trusted over so much progress."""
         if progress > _FURTHEST_REACHES * self.kinetics.reach:
-            return _TOO_EARLY
+            return TOO_EARLY
         return GOOD if self.kinetics.fitted else _TEXTBOOK
 
     def _probed(self, quantity: Quantity, probes: Sequence[Probe]) -> Belief | None:

@@ -1,6 +1,7 @@
 """The end forecast: Level 2's, ours, or a blend, whichever can be trusted most."""
 
 from meltgate.api import Cause, Estimate, Verdict, standing_in
+from meltgate_plugins.flame.bath import TOO_EARLY
 from meltgate_plugins.flame.beliefs import Belief, Quantity, fuse
 
 _CORRELATION = 0.6
@@ -31,7 +32,9 @@ def end_forecast(
 def unless_faulted(forecast: Estimate, own: Belief | Verdict, unseen: Verdict) -> Estimate:
     """Level 2's forecast is no longer Good alone if a fault has cost it the flame's help."""
     why = own if isinstance(own, Verdict) else own.verdict
-    verdict = standing_in(forecast.verdict, unseen if why.cause is Cause.NO_FLAME else why)
+    if why.reason == TOO_EARLY.reason:
+        return forecast
+    verdict = standing_in(standing_in(forecast.verdict, unseen), why)
     return forecast if verdict is forecast.verdict else forecast._replace(verdict=verdict)
 
 

@@ -39,7 +39,10 @@ class Backlog:
     def since(cls, place: Place | None, timing: Timing) -> "Backlog":
         if place is None:
             raise Incomplete("some tags' timestamps cannot be trusted")
-        if abs(timing.past(place.stamp) - place.time) > _CLOCKS_AGREE_S or timing.now < place.time:
+        if (
+            abs(timing.shifted(place.stamp) - place.time) > _CLOCKS_AGREE_S
+            or timing.now < place.time
+        ):
             raise Incomplete("a clock has stepped")
         if timing.now - place.time > LONGEST_S:
             raise Incomplete(f"it lasted over {LONGEST_S / 60:g} minutes")
@@ -48,7 +51,7 @@ class Backlog:
     def add(self, watch: Watch, changes: Sequence[Sample], timing: Timing) -> None:
         """A tag's changes can be put among the others' only by stamps that make sense."""
         stamps = [self.place.stamp - SLACK_S, *(s.stamp or 0.0 for s in changes)]
-        if stamps == sorted(stamps) and not timing.is_ahead(stamps[-1]):
+        if stamps == sorted(stamps) and timing.shifted(stamps[-1]) <= timing.now + SLACK_S:
             self.changes[watch] = changes
         else:
             self.untold[watch] = changes[-1]

@@ -9,7 +9,10 @@ from asyncua import ua
 from meltgate_plugins.level2.link import Link
 from meltgate_plugins.level2.signals import Sample
 
-_PROPERTY = ua.NodeId(ua.ObjectIds.HasProperty)
+_DESCRIBING = {
+    ua.NodeId(ua.ObjectIds.HasProperty),
+    ua.NodeId(ua.ObjectIds.HasHistoricalConfiguration),
+}
 _STANDARD = {ua.NodeId(ua.ObjectIds.Server), ua.NodeId(ua.ObjectIds.Aliases)}
 
 
@@ -63,7 +66,7 @@ async def _walk(
                 name = reference.BrowseName.Name or ""
                 if name == "EngineeringUnits":
                     units[parent] = node
-                describes_tag = reference.ReferenceTypeId == _PROPERTY and parent in variables
+                describes_tag = reference.ReferenceTypeId in _DESCRIBING and parent in variables
                 if node in paths or node in _STANDARD or describes_tag:
                     continue
                 paths[node] = (*paths[parent], name)

@@ -65,7 +65,7 @@ class History:
                 levels = await self._link.read([*nodes.values()], ua.AttributeIds.AccessLevel)
                 kept = zip(nodes.items(), map(_has_history, levels), strict=True)
                 wanted = {w: ua.HistoryReadValueId(node) for (w, node), has in kept if has}
-                if not wanted:
+                if watches and not wanted:
                     raise Incomplete("the server keeps no history")
                 return await self._pages(wanted, details)
         except TimeoutError:

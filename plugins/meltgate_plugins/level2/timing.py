@@ -57,18 +57,16 @@ class Timing:
         """The plant time of something that may have happened long ago."""
         if stamp is None:
             return self.now
-        if self._clock.follows_source:
-            return stamp
-        return min(stamp + self._plc.seconds + self._server.seconds, self.now)
+        return stamp if self._clock.follows_source else min(self.shifted(stamp), self.now)
+
+    def shifted(self, stamp: float) -> float:
+        """A stamp in plant time, even if that puts it in the future."""
+        return stamp + self._plc.seconds + self._server.seconds
 
     def recent(self, stamp: float | None) -> float | None:
         """The plant time of a change in the latest message; None if it can't be that old."""
         time = self.past(stamp)
         return time if time >= self._earliest or self._clock.follows_source else None
-
-    def is_ahead(self, stamp: float) -> bool:
-        """Whether a stamp lies in the future, by more than any delay of ours explains."""
-        return stamp + self._plc.seconds + self._server.seconds > self.now + SLACK_S
 
     def back_to(self, stamp: float) -> "Timing":
         """As it would have been, had a message come just after this stamp."""

@@ -1,0 +1,195 @@
+"""What an outage kept from the source is brought in, but only if it can be shown to be whole."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from level2.rig import Resumer, source_for
+from meltgate_plugins.level2.subscription import QUEUE
+from support import until
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+PROBE = "probe_temperature_c"
+AT_FIRST = {"heat": "1", "energy_kwh": 0.0, PROBE: 0.0, "count": 0, "delay_min": 0, "beat": 0}
+
+
+@pytest.fixture
+def settings(plc, cable, caplog):
+    caplog.set_level(logging.INFO, "meltgate_plugins")
+    tags = {"heat": {}, "energy_kwh": {}, "delay_min": {}, PROBE: {"trigger": plc.node("count")}}
+    return plc.settings(**tags) | {"url": cable.url, "heartbeat": plc.node("beat")}
+
+
+@contextlib.asynccontextmanager
+async def treating(plc, settings):
+    """Heat 2 has arrived in plain sight, and had one probe."""
+    await plc.write(**AT_FIRST)
+    async with Resumer(source_for(settings)) as heard:
+        await heard.lives(1)
+        await plc.write(heat="2")
+        await plc.write(**{PROBE: 1570.0}, count=1)
+        await plc.flush(heard)
+        yield heard
+
+
+async def work(plc):
+    """Two equal probes with heating between them, and then the next heat."""
+    await plc.write(**{PROBE: 1580.0}, count=2)
+    await plc.write(energy_kwh=900.0)
+    await plc.write(**{PROBE: 1580.0}, count=3)
+    await plc.write(heat="3", energy_kwh=0.0)
+    await plc.write(energy_kwh=50.0)
+
+
+def is_whole(heard):
+    two, three = (heard.shop.stations["LF1"].stays[heat] for heat in "23")
+    assert three.number("energy_kwh") == 50
+    if three.joined:
+        assert [probe.value for probe in two.probes] == [1570]
+        return False
+    assert [probe.value for probe in two.probes] == [1570, 1580, 1580]
+    assert (two.gap_ended, three.gap_ended, three.probes) == (None, None, [])
+    return True
+
+
+async def restarted(plc, settings, meanwhile):
+    async with plc.beating():
+        async with treating(plc, settings) as heard:
+            pass
+        await meanwhile(plc)
+        async with heard.restart(source_for(settings)):
+            await heard.lives(1)
+            await plc.flush(heard)
+    return heard
+
+
+@pytest.mark.parametrize("silently", [False, True], ids=["closed", "swallowing messages"])
+@pytest.mark.parametrize("heartbeat", [True, False])
+async def test_the_session_outlives_a_cut_link(plc, cable, settings, silently, heartbeat):
+    settings |= {"timeout_s": 2} | ({} if heartbeat else {"heartbeat": None})
+    async with plc.beating(), treating(plc, settings) as heard:
+        cable.swallowing = silently
+        await (asyncio.sleep(0) if silently else cable.pull_out())
+        await work(plc)
+        await heard.fails()
+        cable.swallowing = False
+        await (asyncio.sleep(0) if silently else cable.plug_in())
+        await heard.shows("energy_kwh", 50)
+    assert is_whole(heard)
+    assert heard.shop.stations["LF1"].stays["2"].number("energy_kwh") == 900
+
+
+@pytest.mark.parametrize(("chattering", "whole"), [("delay_min", True), ("count", False)])
+async def test_a_queue_that_overflowed_costs_its_own_signal_or_all(
+    plc, cable, settings, chattering, whole
+):
+    async with plc.beating(), treating(plc, settings) as heard:
+        await cable.pull_out()
+        await work(plc)
+        for value in range(QUEUE + 1):
+            await plc.write(**{chattering: 0 if value == QUEUE else -1 - value})
+        await cable.plug_in()
+        await heard.shows("energy_kwh", 50)
+    assert is_whole(heard) == whole
+    assert not heard.shop.stations["LF1"].stays["2"].verdict("delay_min").good
+    assert heard.stay.verdict("delay_min").good
+
+
+async def test_a_restarted_server_is_not_asked_for_a_session_that_may_be_anothers(
+    plc, cable, settings, server
+):
+    started = server.get_node("i=2257")
+    async with plc.beating(), treating(plc, settings) as heard:
+        await cable.pull_out()
+        await started.write_value(datetime.now(UTC))
+        await work(plc)
+        await cable.plug_in()
+        await heard.shows("energy_kwh", 50)
+    assert not is_whole(heard)
+
+
+async def test_the_history_fills_a_restart_page_by_page(plc, settings, server, monkeypatch):
+    history = server.iserver.history_manager.storage
+    monkeypatch.setattr(history, "max_history_data_response_size", 2)
+    plc.historized = set(AT_FIRST)
+    assert is_whole(await restarted(plc, settings, work))
+
+
+async def test_a_restart_in_which_nothing_happened_repeats_no_probe(plc, settings):
+    plc.historized = {"beat"}
+    heard = await restarted(plc, settings, lambda _: asyncio.sleep(0))
+    assert (heard.probes(), heard.stay.gap_ended) == ([("2", 1570)], None)
+
+
+async def test_a_total_with_no_history_is_bad_for_the_outage_and_the_rest_is_whole(plc, settings):
+    plc.historized = set(AT_FIRST) - {"energy_kwh"}
+    heard = await restarted(plc, settings, work)
+    assert is_whole(heard)
+    assert heard.shop.stations["LF1"].stays["2"].verdict("energy_kwh").bad
+    assert heard.stay.verdict("energy_kwh").good
+
+
+async def unwatched(plc):
+    plc.forgetting, until_then = True, time.time() + 2.2
+    await plc.write(heat="unseen")
+    await until(lambda: time.time() > until_then)
+    plc.forgetting = False
+    await work(plc)
+
+
+async def late_history(plc):
+    plc.forgetting = True
+    await work(plc)
+    plc.forgetting = False
+
+
+async def clock_set_back(plc):
+    plc.ahead_s = -4
+    await work(plc)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "meanwhile", "changes", "why"),
+    [
+        (set(AT_FIRST), work, {}, "keeps no history"),
+        ({"count"}, work, {}, "s=count cannot be had"),
+        ({"beat"}, work, {}, "lost sight of the heartbeat"),
+        (set(), work, {"heartbeat": None}, "without a heartbeat"),
+        (set(), unwatched, {"heartbeat_s": 2}, "lost sight of the heartbeat"),
+        (set(), late_history, {}, "cannot be had"),
+        (set(), clock_set_back, {}, "a clock has stepped"),
+    ],
+)
+async def test_a_history_that_may_not_be_whole_leaves_a_gap(
+    plc, settings, caplog, lacking, meanwhile, changes, why
+):
+    plc.historized = set(AT_FIRST) - lacking
+    heard = await restarted(plc, settings | changes, meanwhile)
+    assert heard.stay.joined and heard.stay.number("energy_kwh") == 50
+    assert why in caplog.text
+
+
+async def test_a_bookmark_of_other_tags_is_not_used(plc, settings):
+    async def rewire(plc):
+        settings["tags"]["LF1"]["energy_kwh"]["scale"] = 1000
+
+    plc.historized = set(AT_FIRST)
+    assert (await restarted(plc, settings, rewire)).stay.gap_ended is not None
+
+
+async def test_a_result_written_while_the_gateway_was_stopped_counts_once(plc, settings):
+    tag = {part: plc.node(f"lab_{part}") for part in ("node", "trigger", "heat")}
+    settings["tags"]["LF1"]["probe_carbon_pct"] = tag
+    await plc.write(lab_node=0.0, lab_trigger=0, lab_heat="")
+    heard = await restarted(
+        plc, settings, lambda plc: plc.write(lab_node=0.08, lab_trigger=1, lab_heat="2")
+    )
+    async with plc.beating(), heard.restart(source_for(settings)):
+        await heard.lives(1)
+        await plc.flush(heard)
+    assert heard.probes() == [("2", 1570), ("2", 0.08)]
