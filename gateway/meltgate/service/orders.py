@@ -175,15 +175,14 @@ class Orders:
             state = json.loads(json.dumps(old.save()))
             lineup.engine.shop.succeed(old.shop)
             lineup.take_over(state)
-            gateway.lineup, gateway.pump.engine = lineup, lineup.engine
+            gateway.lineup, gateway.settings, gateway.pump.engine = lineup, in_force, lineup.engine
             gateway.pump.snapshot()
             gateway.pump.renew(time.monotonic())
 
         async with self._one_at_a_time:
-            settings = settings or gateway.settings
-            lineup, done = await asyncio.to_thread(prepare, settings)
+            in_force = settings or gateway.settings
+            lineup, done = await asyncio.to_thread(prepare, in_force)
             await gateway.ask(swap)
-            gateway.settings = settings
         return await self._journalled(user, action, done)
 
     async def _journalled(self, user: str, action: str, done: str) -> str:
