@@ -8,7 +8,7 @@ from meltgate.api import GOOD, Cause, Quality, UserError, Verdict
 
 FILE = "journal.sqlite"
 
-_FIRST_TABLES = """
+_FORMAT_1 = """
 CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -51,15 +51,18 @@ CREATE TABLE snapshot (
     state BLOB NOT NULL                      -- JSON, compressed with zlib
 );
 """
-_BOOKMARKS = """
+_FORMAT_2 = """
 CREATE TABLE bookmarks (                     -- where each source stood at its last reading
     source TEXT NOT NULL,
     key TEXT NOT NULL,
     value TEXT NOT NULL,                     -- JSON
     PRIMARY KEY (source, key)
 ) WITHOUT ROWID;
+-- Years of heats are kept, and counting or trimming them must not read them all.
+CREATE INDEX labelled_heats ON heats (station) WHERE labelled;
+CREATE INDEX unlabelled_heats ON heats (began) WHERE NOT labelled;
 """
-_UPGRADES = (_FIRST_TABLES, _BOOKMARKS)
+_UPGRADES = (_FORMAT_1, _FORMAT_2)
 """From each format to the next. An empty file has format 0."""
 FORMAT = len(_UPGRADES)
 
