@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from meltgate.api import UserError
+from meltgate.bundles import write_bundle
 from meltgate.files import hand_back
 from meltgate.journal import FILE, JournalReader, owning
+from meltgate.service.models import Models
 from meltgate.settings import load_settings
 
 _SETTINGS = "meltgate.toml"
@@ -61,7 +63,18 @@ def restore(archive: Path, config: Path) -> Path:
     except (zipfile.BadZipFile, zlib.error):
         raise UserError(f"{archive} is damaged, or is no backup of meltgate's") from None
     hand_back(state)
+    _put_back_bundles(config)
     return state
+
+
+def _put_back_bundles(config: Path) -> None:
+    """Those that the settings name elsewhere are in the backup only as the gateway's own copies."""
+    settings = load_settings(config)
+    models = Models(settings)
+    for slot in models.slots.values():
+        folder = settings.stations[slot.station].models.get(slot.kind)
+        if folder and slot.configured and not folder.exists():
+            write_bundle(models.bundle(slot.configured), folder)
 
 
 def _named_files(setting: Any, folder: Path) -> Iterator[Path]:

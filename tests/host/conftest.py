@@ -12,7 +12,7 @@ class Scripted(GatewayProcess):
 
     def __init__(self, folder, **extra):
         self.settings = {
-            "stations": {"LF1": {"stage": "lf"}, "LF2": {"stage": "lf"}},
+            "stations": {name: {"stage": "lf", "scan_s": 0} for name in ("LF1", "LF2")},
             "sources": {
                 name: {"plugin": "script", "file": f"{name}.scans", "station": name}
                 for name in ("LF1", "LF2")

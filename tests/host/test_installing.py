@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
+from meltgate.bundles import SHIPPED, load_bundle
 from meltgate.certificates import own_certificate
 from meltgate.settings import load_settings
-from support import meltgate
+from support import GatewayProcess, meltgate
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +61,13 @@ async def test_a_backup_of_a_running_gateway_carries_on_on_a_spare(scripted, tmp
 
     archive.write_bytes(archive.read_bytes()[:-500])
     assert "is damaged" in await gateway.command("restore", archive, status=2)
+
+
+async def test_a_spare_gets_the_bundles_that_the_settings_name_elsewhere(tmp_path):
+    bundle = shutil.copytree(SHIPPED / "lf-endpoint", tmp_path / "elsewhere" / "lf")
+    settings = {"stations": {"LF1": {"stage": "lf", "models": {"endpoint": bundle}}}}
+    async with GatewayProcess(tmp_path / "gateway", settings) as gateway:
+        await gateway.command("backup", tmp_path / "backup.zip")
+    shutil.rmtree(gateway.state), shutil.rmtree(bundle.parent)
+    await gateway.command("restore", tmp_path / "backup.zip")
+    assert load_bundle(bundle).id == load_bundle(SHIPPED / "lf-endpoint").id

@@ -2,10 +2,13 @@
 
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
+from meltgate.api import Feed, Kind, Reading
 from meltgate.journal import FILE, JournalReader
-from support import until
+from meltgate_plugins.simulator.mock_server import MockLevel2
+from support import GatewayProcess, patient, until
 
 
 def journalled(gateway, signal_name):
@@ -87,3 +90,30 @@ async def test_a_journal_of_a_later_format_is_refused_and_left_alone(scripted):
         db.execute("PRAGMA user_version = 99")
     assert "upgrade meltgate" in await gateway.command("run", status=2)
     assert not list(gateway.state.glob("damaged*"))
+
+
+async def test_history_ends_in_what_is_served_though_that_rests_on_old_readings(tmp_path):
+    then = time.time() - 3600
+    opening = [Reading("LF1", "heat", "7", then)]
+    async with MockLevel2([Feed("LF1", "heat", Kind.LEVEL)], then, opening=opening) as level2:
+        source = level2.source_settings()
+        del source["heartbeat"]
+        settings = {"stations": {"LF1": {"stage": "lf"}}, "sources": {"level2": source}}
+        gateway, started = GatewayProcess(tmp_path, patient(settings)), time.time()
+        for _ in range(2):
+            async with gateway:
+                await gateway.shows("LF1.HeatId", "7")
+                await gateway.command("reset", "LF1")  # Returns once the journal holds all before.
+                with JournalReader(gateway.state) as journal:
+                    kept = journal.history("LF1.HeatId")
+                await gateway.stop(kill=True)
+            assert (kept[0].time > started, kept[-1].value) == (True, "7")
+    assert [estimate.value for estimate in kept].count("7") == 2
+
+
+async def test_backup_and_export_name_the_cure_for_a_damaged_journal(scripted, tmp_path):
+    gateway = scripted()
+    gateway.state.mkdir()
+    (gateway.state / FILE).write_bytes(b"not a database" * 1000)
+    for command in ("backup", tmp_path / "a.zip"), ("export", "--out", tmp_path / "out"):
+        assert "rename journal.sqlite" in await gateway.command(*command, status=2)

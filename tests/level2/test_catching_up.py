@@ -80,6 +80,8 @@ async def test_the_session_outlives_a_cut_link(plc, cable, settings, silently, h
         cable.swallowing = False
         await (asyncio.sleep(0) if silently else cable.plug_in())
         await heard.shows("energy_kwh", 50)
+        ours = plc.server.iserver.subscription_service.subscriptions[heard.source._last._id]
+        await until(lambda: not ours._not_acknowledged_results)
     assert is_whole(heard)
     assert heard.shop.stations["LF1"].stays["2"].number("energy_kwh") == 900
 

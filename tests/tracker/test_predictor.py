@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from meltgate.api import Cause, Quality, Reset, Site, UserError, bad, uncertain
 from meltgate.bundles import Bundle
 from meltgate.testing import SHOP
+from meltgate_plugins.tracker.model import Model
 from meltgate_plugins.tracker.predictor import TrackerPredictor, TrackerSettings
 from tracker.furnace import ENERGY_PER_MIN, K_PER_ENERGY, LOSS_K_PER_MIN, PROBE, Panel
 
@@ -160,6 +161,18 @@ def test_a_probe_makes_up_only_for_an_addition_that_was_briefly_unseen(bundle, b
     found, right = faulted.probe(7, 1584), whole.probe(7, 1584)
     assert (found.verdict.good, right.verdict.good) == (good, True)
     assert not good or found.value == pytest.approx(right.value, abs=0.1)
+
+
+def test_a_meter_that_idles_just_below_zero_does_no_harm(bundle):
+    idling = Panel(bundle).arrive().write(3, bulk_1=-0.1)
+    assert idling.value == pytest.approx(Panel(bundle).arrive().at(3).value, abs=0.5)
+    assert idling.verdict.good
+
+
+def test_the_card_names_every_signal_that_must_be_wired(bundle):
+    assert {"arc_on", *Model.from_bundle(bundle).needed} <= {
+        each.name for each in bundle.card.inputs
+    }
 
 
 @pytest.mark.parametrize("values", [{"bulk_1": 100}, {PROBE: 1589}])

@@ -184,7 +184,7 @@ class LiveTrial(Trial):
             return (await self.status())["heard"]
 
         await until(heard)
-        await self.level2.delivered()
+        await asyncio.wait_for(self.level2.delivered(), 60)
         await self.gateway.beats(2)
 
     async def compare(self):

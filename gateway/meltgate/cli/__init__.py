@@ -4,12 +4,18 @@
 """
 
 import os
+import sqlite3
 from typing import Any
 
 import click
 
 from meltgate.discovery import installed, offered
 from meltgate.errors import UserError
+
+_IF_DAMAGED = (
+    "If it is damaged, stop the gateway, rename journal.sqlite to damaged-1.sqlite and start it: "
+    "it saves what it can into a new one"
+)
 
 
 class _Refusal(click.ClickException):
@@ -37,6 +43,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except UserError as error:
             raise _Refusal(str(error)) from error
+        except sqlite3.DatabaseError as error:
+            raise _Refusal(f"the journal cannot be used: {error}. {_IF_DAMAGED}") from error
         except BrokenPipeError:
             raise
         except OSError as error:

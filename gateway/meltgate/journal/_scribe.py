@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from meltgate.api import Bookmark
 from meltgate.journal._retention import trim
+from meltgate.journal._salvage import salvage
 from meltgate.journal._schema import FILE, connect
 
 COMMIT_S = 0.25
@@ -24,6 +25,7 @@ TRIM_ROWS = 20_000
 MAX_WAITING_ROWS = 300_000
 """While the disk is full this many readings and estimates wait in memory; then the oldest go."""
 _ROWS_A_STATEMENT = 256
+_DAMAGED = "damaged-*.sqlite"
 Bookmarks = Mapping[str, Bookmark]
 """By source."""
 NO_BOOKMARKS: Bookmarks = MappingProxyType({})
@@ -55,12 +57,14 @@ class Scribe:
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self.wants_snapshot = False
         """A new file has been started, and holds nothing to recover from."""
+        if not (state / FILE).exists() and (kept := max(state.glob(_DAMAGED), default=None)):
+            self._salvage(kept)
         self.flush()
 
     @property
     def fault(self) -> str:
         """What an engineer must put right, or nothing."""
-        kept = next(self._state.glob("damaged-*.sqlite"), None)
+        kept = next(self._state.glob(_DAMAGED), None)
         aside = f"the journal was damaged and is kept as {kept}: move it away" if kept else ""
         return self._failure or aside
 
@@ -88,8 +92,12 @@ class Scribe:
         kept = f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.sqlite"
         for path in self._state.glob(f"{FILE}*"):
             path.rename(path.with_name(path.name.replace(FILE, kept)))
+        self._salvage(self._state / kept)
         self.wants_snapshot, self._outage_after = True, 0
         _log.error("the journal is damaged (%s); it is kept as %s", why, kept)
+
+    def _salvage(self, kept: Path) -> None:
+        self._waiting.insert(0, Entry(partial(salvage, kept)))
 
     def _run(self) -> None:
         trim_at = 0.0

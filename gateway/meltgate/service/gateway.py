@@ -62,7 +62,7 @@ class Gateway:
         self.addresses: dict[str, str] = {}
         """Where each server listens, once it does."""
         self.certificate_fault = ""
-        self._history = History(self.outputs)
+        self._history = History(self.outputs, self.clock.follows_source)
 
     @property
     def faults(self) -> dict[str, str]:

@@ -10,10 +10,12 @@ QUIET_S = 60.0
 """A smaller move is kept once this long has passed."""
 FASTEST_S = 1.0
 """Moves are kept no closer than this. A change of quality, heat or model is always kept."""
+_INSTANT_S = 0.001
 
 
 class History:
-    def __init__(self, outputs: Mapping[str, Output]) -> None:
+    def __init__(self, outputs: Mapping[str, Output], may_rewind: bool) -> None:
+        self._may_rewind = may_rewind
         self._kept: dict[str, Estimate] = {}
         self._bands = {
             tag: DEADBAND * (output.span[1] - output.span[0]) if output.span else float("inf")
@@ -22,9 +24,19 @@ class History:
         }
 
     def worth_keeping(self, estimates: Iterable[Estimate]) -> list[Estimate]:
-        chosen = [e for e in estimates if e.time and self._differs(e)]
-        self._kept.update((estimate.tag, estimate) for estimate in chosen)
+        chosen = []
+        for estimate in estimates:
+            if estimate.time and self._differs(estimate):
+                kept = self._kept[estimate.tag] = self._in_order(estimate)
+                chosen.append(kept)
         return chosen
+
+    def _in_order(self, new: Estimate) -> Estimate:
+        """What is served later comes later, though it rests on readings with an older time."""
+        old = self._kept.get(new.tag)
+        if old is None or new.time > old.time or self._may_rewind:
+            return new
+        return new._replace(time=old.time + _INSTANT_S)
 
     def _differs(self, new: Estimate) -> bool:
         old = self._kept.get(new.tag)

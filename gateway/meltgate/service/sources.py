@@ -100,6 +100,7 @@ class Link:
         self._bookmark = self.source.bookmark
         bookmarks = {} if self._bookmark is None else {self.name: self._bookmark}
         if isinstance(given, Missed):
+            _log.info("source %s has brought all that it missed", self.name)
             self._pump.catch_up(self.name, given, bookmarks)
             done()
         else:

@@ -43,6 +43,7 @@ class Level2Source(Source):
 
     def resume(self, clock: Clock, bookmark: Bookmark) -> AsyncGenerator[Scan | Missed, None]:
         if bookmark.get("wiring") != self._wiring:
+            _log.info("the tags of %s have been changed, which leaves a gap", self._settings.url)
             return self.scans(clock)
         if bookmark is not self.bookmark:
             self._scanner.restore(bookmark)

@@ -61,6 +61,8 @@ class Subscription:
     async def opened(self, link: Link) -> AsyncIterator[None]:
         """On a resumed session it is still there, and has gone on collecting."""
         self.link = link
+        self._acks_in_doubt = link.resumed
+        """Some went into the cut link, and the server would keep their messages for ever."""
         if not link.resumed:
             await self._create()
             await self._monitor_missing()
@@ -81,6 +83,11 @@ class Subscription:
             while self._skips(message):
                 self._unpack(await self._republish())
             self._unpack(message)
+            if self._acks_in_doubt:
+                kept = response.Parameters.AvailableSequenceNumbers or ()
+                owed = {*kept, *(each.SequenceNumber for each in self._handled)}
+                self._handled = [ua.SubscriptionAcknowledgement(self._id, n) for n in owed]
+                self._acks_in_doubt = False
             if not response.Parameters.MoreNotifications:
                 break
         if self._retrying.done():

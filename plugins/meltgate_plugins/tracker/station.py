@@ -171,7 +171,7 @@ def _record(track: Track, stay: Stay, reading: Reading, now: float) -> None:
     value = reading.value if isinstance(reading.value, float) else 0.0
     if total:
         if value < history.brought.get(signal, 0.0):
-            del history.brought[signal]
+            history.brought.pop(signal, None)
         inherited = stay.joined or signal in history.brought
         if inherited and value and signal not in history.course.totals:
             # How much of this first value is new can't be told for sure.

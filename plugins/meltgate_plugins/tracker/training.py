@@ -148,7 +148,9 @@ def _inputs(courses: Sequence[Course], probes_c: list[float], fit: Fit) -> tuple
     for signal in fit.ledger.signals or ():
         if signal in CONDITIONS:
             seen[signal] = [c.conditions[signal] for c in courses if signal in c.conditions]
-        elif signal != ARC_ON:
+        elif signal == ARC_ON:
+            seen[signal] = [0.0, 0.0, 1.0]
+        else:
             series = [course.totals.get(signal) for course in courses]
             seen[signal] = [max(each.values, default=0.0) if each else 0.0 for each in series]
     return tuple(

@@ -85,7 +85,7 @@ def _outside_training(forecast: Forecast, track: Track, ignored: Set[str]) -> It
         if not model.fit.ledger.counts(signal):
             if total != earlier and signal not in ignored:
                 yield uncertain(Cause.OUTSIDE_TRAINING, f"the model has never seen {signal}")
-        elif total < 0.95 * earlier:
+        elif max(total, 0.0) < 0.95 * earlier:
             yield uncertain(Cause.BAD_INPUT, f"{signal} has fallen since the last probe")
         elif not is_timer(signal):
             values[signal] = total
