@@ -120,11 +120,11 @@ class Wire:
         self.id = self.granted.SubscriptionId
         return self
 
-    async def watch(self, *names, filter=None, queue=100):
-        targets = [ua.ReadValueId(tag(name), ua.AttributeIds.Value) for name in names]
-        return await self._create(names, targets, filter, queue)
+    async def watch(self, *names, filter=None, queue=100, index_range=None, sampling_ms=0):
+        targets = [ua.ReadValueId(tag(name), ua.AttributeIds.Value, index_range) for name in names]
+        return await self._create(names, targets, filter, queue, sampling_ms)
 
-    async def watch_alarms(self, *where, also=()):
+    async def watch_alarms(self, *where, also=(), node=ua.ObjectIds.Server):
         paths = ["EventId", "EventType", "SourceName", "Message", "Quality", "Retain", *also]
         self._fields = [*paths, "ActiveState/Id", "AckedState/Id", "ClientUserId", "Condition"]
         condition = ua.SimpleAttributeOperand(
@@ -133,7 +133,8 @@ class Wire:
         wanted = ua.EventFilter(
             [*map(field, self._fields[:-1]), condition], ua.ContentFilter(list(where))
         )
-        target = ua.ReadValueId(ua.NodeId(ua.ObjectIds.Server), ua.AttributeIds.EventNotifier)
+        node = tag(node) if isinstance(node, str) else ua.NodeId(node)
+        target = ua.ReadValueId(node, ua.AttributeIds.EventNotifier)
         return (await self._create(["events"], [target], wanted, 0))[0]
 
     async def publishing(self, enabled):
@@ -151,10 +152,10 @@ class Wire:
 
         return await until(heard, wanted=message)
 
-    async def _create(self, names, targets, filter, queue):
+    async def _create(self, names, targets, filter, queue, sampling_ms=0):
         requests = []
         for name, target in zip(names, targets, strict=True):
-            asked = ua.MonitoringParameters(len(self._names), 0, filter, queue, True)
+            asked = ua.MonitoringParameters(len(self._names), sampling_ms, filter, queue, True)
             requests.append(
                 ua.MonitoredItemCreateRequest(target, ua.MonitoringMode.Reporting, asked)
             )

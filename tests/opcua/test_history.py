@@ -106,3 +106,11 @@ async def test_only_tags_with_history_say_that_they_have_it(gateway):
 async def test_what_history_cannot_answer_is_refused(gateway, name, details, point, status):
     details = details or ua.ReadRawModifiedDetails(False, at(0), at(9))
     assert (await gateway.node(name).history_read(details, point)).StatusCode.name == status
+
+
+async def test_an_index_range_is_refused_and_not_ignored(gateway):
+    details = ua.ReadRawModifiedDetails(False, at(0), at(5))
+    part = ua.HistoryReadValueId(gateway.node("LF1.Value.HeatId").nodeid, "0:1")
+    asked = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, False, [part])
+    (result,) = await gateway.client.uaclient.history_read(asked)
+    assert result.StatusCode.name == "BadHistoryOperationUnsupported"

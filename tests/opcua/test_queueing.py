@@ -264,6 +264,8 @@ async def test_a_message_can_be_had_again_until_it_is_acknowledged(shop):
         assert (after.AvailableSequenceNumbers, after.Results) == ([2], [ua.StatusCode()])
         with pytest.raises(ua.uaerrors.BadMessageNotAvailable):
             await client.republish(1)
+        again = await client.publish(1, 99)
+        assert [each.name for each in again.Results] == ["BadSequenceNumberUnknown"] * 2
         for value in range(2, 30):
             await shop.write("LF1.Value", Sample(float(value)))
             after = await client.publish()
@@ -282,7 +284,7 @@ async def test_messages_are_an_interval_apart(shop):
         assert timedelta(seconds=0.1) <= times[1] - times[0] < timedelta(seconds=10)
 
 
-async def test_a_subscription_whose_client_never_asks_ends_before_its_session(shop):
+async def test_a_subscription_whose_client_never_asks_ends_and_says_so(shop):
     async with shop.subscriber(timeout_ms=1000) as client:
         await client.watch("LF1.Value")
 
@@ -291,8 +293,31 @@ async def test_a_subscription_whose_client_never_asks_ends_before_its_session(sh
             return not list(shop.server.subscriptions())
 
         await until(ended)
+        last = await client.publish(1)
+        (change,) = last.NotificationMessage.NotificationData
+        assert (last.SubscriptionId, change.Status.name) == (client.id, "BadTimeout")
+        assert last.NotificationMessage.SequenceNumber == 1
+        assert [each.name for each in last.Results] == ["BadSubscriptionIdInvalid"]
         with pytest.raises(ua.uaerrors.BadNoSubscription):
             await client.publish()
+
+
+async def test_waiting_requests_are_refused_when_the_last_subscription_is_deleted(shop):
+    async with shop.subscriber(keep_alive=10_000) as client:
+        await client.publish()
+        asked = ua.CreateSubscriptionParameters(30_000, 0, 1, 0, True)
+        request = ua.CreateSubscriptionRequest(Parameters=asked)
+        other = (await client.ask(request, ua.CreateSubscriptionResponse)).Parameters
+        await client.publish()
+        waiting = [asyncio.create_task(client.publish()) for _ in range(3)]
+        for number in (other.SubscriptionId, client.id):
+            await client.channel.read_attributes([tag(FLAG)], ua.AttributeIds.Value)
+            assert not any(each.done() for each in waiting)
+            request = ua.DeleteSubscriptionsRequest()
+            request.Parameters.SubscriptionIds = [number]
+            await client.ask(request, ua.DeleteSubscriptionsResponse)
+        errors = await asyncio.gather(*waiting, return_exceptions=True)
+        assert [type(each) for each in errors] == [ua.uaerrors.BadNoSubscription] * 3
 
 
 async def test_no_subscriber_is_always_served_last(shop):

@@ -139,6 +139,11 @@ async def test_a_hash_from_the_command_serves_a_gateway_that_requires_login(tmp_
     await gateway.start(connect=False)
     try:
         await refused(Errors.BadSecurityPolicyRejected, gateway)
+        async with bare_channel(await gateway.new_client()) as channel:
+            with pytest.raises(Errors.BadSecurityPolicyRejected):
+                await open_session(channel)
+        assert "it does not encrypt, and require_login is on" in gateway.log
+        assert "allow_unencrypted" not in gateway.log
         await refused(Errors.BadIdentityTokenRejected, gateway, trusted)
         async with gateway.connected(trusted, "a") as client:
             assert (await client.get_namespace_array())[2] == "urn:meltgate"
@@ -175,6 +180,17 @@ async def test_not_even_an_operator_can_write_or_change_the_nodes(gateway, trust
             with pytest.raises(Errors.BadUserAccessDenied):
                 await client.delete_nodes([value])
     assert await gateway.value("LF1.Value") == 100
+
+
+async def test_a_service_that_is_lacking_is_not_called_forbidden(gateway, trusted):
+    async with gateway.connected(trusted, "shift") as operator:
+        for client in (gateway.client, operator):
+            send = client.uaclient.protocol.send_request
+            for lacking in (ua.SetTriggeringRequest, ua.QueryFirstRequest, ua.CancelRequest):
+                with pytest.raises(Errors.BadServiceUnsupported):
+                    await send(lacking(), 30)
+            with pytest.raises(Errors.BadUserAccessDenied):
+                await send(ua.HistoryUpdateRequest(), 30)
 
 
 async def test_no_other_server_can_be_registered(gateway):

@@ -49,6 +49,41 @@ async def test_a_filter_that_cannot_work_is_refused(gateway, name, band, status)
     assert result.StatusCode.name == status
 
 
+@pytest.mark.parametrize(
+    ("node", "status"), [("LF1", "BadNotReadable"), ("LF1.Value", "BadAttributeIdInvalid")]
+)
+async def test_a_node_that_has_no_events_says_so(gateway, node, status):
+    wire = await Wire(gateway.client).open()
+    assert (await wire.watch_alarms(node=node)).StatusCode.name == status
+
+
+async def test_every_change_is_reported_and_the_sampling_interval_says_so(gateway):
+    wire = await Wire(gateway.client).open()
+    (item,) = await wire.watch("LF1.Value", sampling_ms=20_000)
+    assert item.RevisedSamplingInterval == 0
+    await gateway.serve(110)
+    await gateway.serve(120)
+    await wire.hears("LF1.Value", 120)
+    assert wire.values("LF1.Value") == [100, 110, 120]
+
+
+async def test_an_item_with_an_index_range_reports_changes_of_that_part(gateway):
+    part, whole = [await Wire(gateway.client).open() for _ in range(2)]
+    await whole.watch("LF1.Value.HeatId")
+    await part.watch("LF1.Value.HeatId", "LF1.Value", index_range="0:1")
+    heats = [gateway.heat, "AB1", "AB2", "CD3"]
+    for heat in heats[1:]:
+        gateway.send(heat=heat, energy_kwh=100)
+        await whole.hears("LF1.Value.HeatId", heat)
+    await part.hears("LF1.Value.HeatId", "CD")
+    assert [each for each in part.values("LF1.Value.HeatId") if each] == [heats[0][:2], "AB", "CD"]
+    statuses = [data.StatusCode.name for name, data in part.changes if name == "LF1.Value"]
+    assert statuses[0] == "BadIndexRangeNoData"
+    for nonsense in ("x", "2:1", "-1", "²"):
+        (item,) = await part.watch("LF1.Value.HeatId", index_range=nonsense)
+        assert item.StatusCode.name == "BadIndexRangeInvalid"
+
+
 @pytest.mark.parametrize(("queue", "most"), [(1, 0), (100, 0), (1, 1)])
 async def test_valid_is_never_true_beside_a_value_that_is_not_right(gateway, queue, most):
     wire = await Wire(gateway.client).open(most=most)

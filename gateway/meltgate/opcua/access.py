@@ -32,7 +32,9 @@ class Door:
         """Raise the status that refuses this channel, if any does."""
         if certificate is None:
             if not self._settings.takes_unencrypted:
-                why = "it does not encrypt, and allow_unencrypted is off"
+                login = self._settings.require_login
+                setting = "require_login is on" if login else "allow_unencrypted is off"
+                why = f"it does not encrypt, and {setting}"
                 raise self._refusal(peer, why, ua.StatusCodes.BadSecurityPolicyRejected)
         elif not in_date(certificate):
             why = f"its certificate ({subject(certificate)}) is out of date"

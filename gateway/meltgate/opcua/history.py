@@ -64,7 +64,7 @@ class History:
         if variable is None:
             return _refusal(_Codes.BadNodeIdUnknown)
         raw = isinstance(details, ua.ReadRawModifiedDetails) and not details.IsReadModified
-        if not (raw and variable.has_history):
+        if not (raw and variable.has_history) or asked.IndexRange:
             return _refusal(_Codes.BadHistoryOperationUnsupported)
         if point and len(point) != _POINT.size:
             return _refusal(_Codes.BadContinuationPointInvalid)

@@ -5,21 +5,26 @@ import time
 from typing import Any
 
 from asyncua import ua
+from asyncua.crypto.permission_rules import ADMIN_TYPES, USER_TYPES
 from asyncua.server.binary_server_asyncio import BinaryServer, OPCUAProtocol
-from asyncua.server.uaprocessor import UaProcessor
-from asyncua.ua.ua_binary import nodeid_from_binary
+from asyncua.server.uaprocessor import PublishRequestData, UaProcessor
+from asyncua.ua.ua_binary import nodeid_from_binary, struct_from_binary
 from cryptography import x509
 
 from meltgate.opcua import limits
 from meltgate.opcua.stack import encoding
 
 _Ids, _Codes = ua.ObjectIds, ua.StatusCodes
-_CREATE = ua.NodeId(_Ids.CreateSessionRequest_Encoding_DefaultBinary)
-_ACTIVATE = ua.NodeId(_Ids.ActivateSessionRequest_Encoding_DefaultBinary)
-_REGISTER = {
-    ua.NodeId(_Ids.RegisterServerRequest_Encoding_DefaultBinary),
-    ua.NodeId(_Ids.RegisterServer2Request_Encoding_DefaultBinary),
+_CREATE = _Ids.CreateSessionRequest_Encoding_DefaultBinary
+_ACTIVATE = _Ids.ActivateSessionRequest_Encoding_DefaultBinary
+_PUBLISH = _Ids.PublishRequest_Encoding_DefaultBinary
+_UNSUBSCRIBE = _Ids.DeleteSubscriptionsRequest_Encoding_DefaultBinary
+_KNOWN = {*USER_TYPES, *ADMIN_TYPES, _Ids.HistoryUpdateRequest_Encoding_DefaultBinary} - {
+    # Anyone could list other servers here, with no session.
+    _Ids.RegisterServerRequest_Encoding_DefaultBinary,
+    _Ids.RegisterServer2Request_Encoding_DefaultBinary,
 }
+"""The services that are served or forbidden. It would call those that it lacks forbidden too."""
 _SLOW = {
     ua.NodeId(_Ids.HistoryReadRequest_Encoding_DefaultBinary),
     ua.NodeId(_Ids.CallRequest_Encoding_DefaultBinary),
@@ -70,18 +75,41 @@ class _Channel(UaProcessor):
 
         Discovery needs such a channel, so it is the session that is refused.
         """
-        if typeid in _REGISTER:  # Anyone could list other servers here, with no session.
+        service = typeid.Identifier if typeid.NamespaceIndex == 0 else None
+        if service not in _KNOWN:
             raise ua.UaStatusCodeError(_Codes.BadServiceUnsupported)
-        if typeid in (_CREATE, _ACTIVATE):
+        if service in (_CREATE, _ACTIVATE):
             self.iserver.door.admit(self._certificate, self.name[0])
-        if typeid == _ACTIVATE and self.session is not None:
+        if service == _ACTIVATE and self.session is not None:
             self.session.certificate = self._certificate
-        if typeid == _CREATE and self.session is not None:
+        if service == _CREATE and self.session is not None:
             # It knows one session a channel, and would serve the old one's requests as the new.
             if self.session.is_activated():
                 raise ua.UaStatusCodeError(_Codes.BadTooManySessions)
             await self.close()
-        return await super()._process_message(typeid, *request)
+        if service == _PUBLISH and self.session and self.session.subscription_service.expired:
+            self._tell_of_expiry(*request)
+            return True
+        stays_open = await super()._process_message(typeid, *request)
+        if service == _UNSUBSCRIBE and not self.session.subscriptions:
+            self._refuse_waiting()
+        return stays_open
+
+    def _tell_of_expiry(self, header: Any, seqhdr: Any, body: Any) -> None:
+        """It offers a request only to the subscriptions that still exist."""
+        self.session_last_activity = time.monotonic()
+        self.session.touch()
+        acks = struct_from_binary(ua.PublishParameters, body).SubscriptionAcknowledgements
+        request = PublishRequestData(header, seqhdr, self.session.publish(acks)[1])
+        self.forward_publish_response(self.session.subscription_service.expired.popleft(), request)
+
+    def _refuse_waiting(self) -> None:
+        """It never answers the publish requests that outlive the last subscription."""
+        fault = ua.ServiceFault()
+        fault.ResponseHeader.ServiceResult = ua.StatusCode(_Codes.BadNoSubscription)
+        while self._publish_requests:
+            request = self._publish_requests.popleft()
+            self.send_response(request.requesthdr.RequestHandle, request.seqhdr, fault)
 
     def forward_publish_response(self, result: bytes, request: Any) -> None:
         """Our subscriptions hand over a result that is already encoded."""

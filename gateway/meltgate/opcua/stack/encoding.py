@@ -68,6 +68,13 @@ def message(number: int, changes: list[bytes], events: list[bytes]) -> bytes:
     return _MESSAGE_HEADER.pack(number, _now(), len(lists)) + b"".join(lists)
 
 
+def timed_out(number: int) -> bytes:
+    """The NotificationMessage that tells of a subscription's expiry."""
+    change = ua.StatusChangeNotification(ua.StatusCode(ua.StatusCodes.BadTimeout))
+    encoded: bytes = struct_to_binary(ua.NotificationMessage(number, NotificationData=[change]))
+    return encoded
+
+
 def publish_result(subscription: int, kept: Collection[int], more: bool, message: bytes) -> bytes:
     """`kept` are the numbers of the messages that can be sent again."""
     return struct.pack(f"<Ii{len(kept)}I?", subscription, len(kept), *kept, more) + message

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from asyncua import ua
+from asyncua.server.index_range import read_index_range
 
 from meltgate.opcua import limits
 from meltgate.opcua.nodes import is_valid_flag
@@ -22,8 +23,8 @@ class Items:
     That has no cap on their number, and ignores the discard policy and the choice of timestamps.
     """
 
-    def __init__(self, core: Any, outbox: Outbox, granted: ua.CreateSubscriptionResult) -> None:
-        self._core, self._outbox, self._granted = core, outbox, granted
+    def __init__(self, core: Any, outbox: Outbox) -> None:
+        self._core, self._outbox = core, outbox
         self._items: dict[int, ValueItem | EventItem] = {}
         self._listeners: dict[int, EventItem] = {}
         """Those that watch the events of the Server object. No other node has any."""
@@ -95,15 +96,20 @@ class Items:
         space, outbox = self._core.aspace, self._outbox
         if target.NodeId not in space:
             raise ua.UaStatusCodeError(_Codes.BadNodeIdUnknown)
+        if target.AttributeId not in space[target.NodeId].attributes:
+            raise ua.UaStatusCodeError(_Codes.BadAttributeIdInvalid)
         if target.AttributeId == _Attribute.EventNotifier:
             notifier = space.read_attribute_value(target.NodeId, target.AttributeId).Value.Value
             if not ua.ua_binary.test_bit(notifier or 0, ua.EventNotifier.SubscribeToEvents):
-                raise ua.UaStatusCodeError(_Codes.BadServiceUnsupported)
+                raise ua.UaStatusCodeError(_Codes.BadNotReadable)
             return EventItem(target, outbox.events, outbox.wake)
         if denial := read_denial(target):
             raise ua.UaStatusCodeError(denial)
-        if target.AttributeId not in space[target.NodeId].attributes:
-            raise ua.UaStatusCodeError(_Codes.BadAttributeIdInvalid)
+        if target.IndexRange:
+            # A range that selects nothing is no fault of the item's: the value may grow.
+            tried = read_index_range(ua.DataValue(ua.Variant("text")), target.IndexRange)
+            if tried.StatusCode.value == _Codes.BadIndexRangeInvalid:
+                raise ua.UaStatusCodeError(_Codes.BadIndexRangeInvalid)
         if is_valid_flag(target):
             return FlagItem(self._core.streams, target, outbox.flags, outbox.wake)
         return ValueItem(self._core.streams, target, outbox.values, outbox.wake)
@@ -111,7 +117,11 @@ class Items:
     def _revise(
         self, item: ValueItem | EventItem, asked: Any, stamps: ua.TimestampsToReturn
     ) -> tuple[float, int]:
-        """Give the item what it asks for, and return its sampling interval and queue size."""
+        """Give the item what it asks for, and return its sampling interval and queue size.
+
+        An interval of 0 says that every change is reported. A value that was sampled less often
+        could lag behind its `.Valid` flag.
+        """
         space, target = self._core.aspace, item.target
         if isinstance(item, EventItem):
             size = limits.QUEUED_EVENTS
@@ -119,9 +129,9 @@ class Items:
         else:
             size = min(asked.QueueSize or limits.QUEUED_VALUES, limits.QUEUED_VALUES)
             wanted = change_filter(space, target, asked.Filter)
-            watch = Watch(target.NodeId, target.AttributeId, wanted, stamps)
+            watch = Watch(target.NodeId, target.AttributeId, target.IndexRange, wanted, stamps)
             item.configure(asked.ClientHandle, watch, size, asked.DiscardOldest)
-        return self._granted.RevisedPublishingInterval, size
+        return 0.0, size
 
 
 def _set_mode(item: ValueItem | EventItem | None, mode: ua.MonitoringMode) -> ua.StatusCode:

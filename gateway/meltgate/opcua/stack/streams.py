@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asyncua import ua
+from asyncua.server.index_range import read_index_range
 
 from meltgate.opcua import limits
 from meltgate.opcua.stack import encoding
@@ -18,8 +19,12 @@ _KEPT = limits.QUEUED_VALUES
 class Watch(NamedTuple):
     node: ua.NodeId
     attribute: int
+    index_range: str | None
     filter: ChangeFilter
     stamps: ua.TimestampsToReturn
+
+    def part_of(self, data: ua.DataValue) -> ua.DataValue:
+        return read_index_range(data, self.index_range) if self.index_range else data
 
 
 class Stream:
@@ -54,7 +59,7 @@ class Stream:
         self.up_to_date.clear()
 
     async def written(self, _: int, data: ua.DataValue) -> None:
-        self.offer(data)
+        self.offer(self.watch.part_of(data))
 
     def _shorten(self) -> None:
         if len(self.up_to_date) == len(self.items):
@@ -75,7 +80,7 @@ class Streams:
         self._encoded: dict[ua.TimestampsToReturn, tuple[ua.DataValue, bytes]] = {}
 
     def current(self, watch: Watch) -> ua.DataValue:
-        return self._space.read_attribute_value(watch.node, watch.attribute)
+        return watch.part_of(self._space.read_attribute_value(watch.node, watch.attribute))
 
     def join(self, item: "ValueItem", watch: Watch, latest: ua.DataValue) -> Stream:
         """What a filter passes depends on what it last passed, so that too must be the same."""

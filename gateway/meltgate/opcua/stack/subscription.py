@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +18,8 @@ from meltgate.opcua.stack.items import Items
 from meltgate.opcua.stack.queues import Outbox
 
 _LAST_NUMBER = 2**32 - 1
+_GOOD, _NUMBER_UNKNOWN = ua.StatusCode(), ua.StatusCode(ua.StatusCodes.BadSequenceNumberUnknown)
+_ID_INVALID = ua.StatusCode(ua.StatusCodes.BadSubscriptionIdInvalid)
 
 
 class Subscription:
@@ -38,7 +41,7 @@ class Subscription:
         self._service, self._next_request, self._answer = service, next_request, answer
         self.session_id, self.data = session_id, ua.CreateSubscriptionResult(number)
         self._outbox = Outbox(self.wake)
-        self.items = self.monitored_item_srv = Items(service.iserver, self._outbox, self.data)
+        self.items = self.monitored_item_srv = Items(service.iserver, self._outbox)
         self._not_acknowledged_results: dict[int, bytes] = {}
         self._next_number = 1
         self._sent_at = time.monotonic()
@@ -72,14 +75,17 @@ class Subscription:
         if self._closed:
             return
         now, expires = time.monotonic(), self._after(self.data.RevisedLifetimeCount)
-        if now >= expires:
-            self._close()
-        elif now < (due := self._due):
+        if now < (due := self._due):
             self._wake_by(due)
         elif request := self._next_request(self.data.SubscriptionId):
             self._send(request)
-        else:  # The channel calls `publish_results` when the client asks.
+        elif now < expires:  # The channel calls `publish_results` when the client asks.
             self._wake_by(expires)
+        else:
+            self._close()
+            notice = encoding.timed_out(self._next_number)
+            result = encoding.publish_result(self.data.SubscriptionId, (), False, notice)
+            self._service.expired.append(result)
 
     async def publish_results(self, request: Any) -> bool:
         """Whether it had a use for the request that it was waiting for."""
@@ -95,9 +101,8 @@ class Subscription:
             self._send(self._next_request(self.data.SubscriptionId))
             await asyncio.sleep(limits.FASTEST_INTERVAL_MS / 1000)
 
-    def publish(self, acknowledged: Iterable[int]) -> None:
-        for number in acknowledged:
-            self._not_acknowledged_results.pop(number, None)
+    def acknowledge(self, number: int) -> ua.StatusCode:
+        return _GOOD if self._not_acknowledged_results.pop(number, None) else _NUMBER_UNKNOWN
 
     def republish(self, number: int) -> ua.NotificationMessage:
         if (message := self._not_acknowledged_results.get(number)) is None:
@@ -168,6 +173,18 @@ class Subscriptions(SubscriptionService):
 
     def __init__(self, core: Any) -> None:
         super().__init__(core.aspace, core)
+        self.expired: deque[bytes] = deque(maxlen=limits.SUBSCRIPTIONS_PER_SESSION)
+        """For each that has expired, the answer to one of the client's next publish requests."""
+
+    def publish(self, acks: Iterable[Any]) -> tuple[int, list[ua.StatusCode]]:
+        """It calls any sequence number Good."""
+        if not self.subscriptions and not self.expired:
+            raise ua.UaStatusCodeError(ua.StatusCodes.BadNoSubscription)
+        results = []
+        for ack in acks:
+            owner = self.subscriptions.get(ack.SubscriptionId)
+            results.append(owner.acknowledge(ack.SequenceNumber) if owner else _ID_INVALID)
+        return len(self.subscriptions), results
 
     async def create_subscription(
         self, params: Any, callback: Any, session_id: ua.NodeId, request_callback: Any
