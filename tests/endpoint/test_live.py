@@ -228,7 +228,7 @@ def test_serving_loads_nothing_that_only_training_needs():
     assert not {"scipy", "matplotlib", "numba", "meltgate.learning"} & set(loaded)
 
 
-def test_probe_not_yet_taken_is_inferred_and_an_early_one_misleads_nothing(tmp_path, no_report):
+def test_a_probe_is_inferred_until_taken_and_trusted_only_if_surely_the_last(tmp_path, no_report):
     heats = [
         heat
         | {
@@ -248,3 +248,11 @@ def test_probe_not_yet_taken_is_inferred_and_an_early_one_misleads_nothing(tmp_p
         missed.append(abs(early.value - heat[T]))
         floor.play([heat])
     assert sum(missed) / len(missed) < 5
+
+    floor.work(heats[0] | {"heat": "unseen"})
+    assert floor.end.verdict.good
+    floor.send("heat", None, verdict=bad(Cause.STALE_INPUT, "no link"))
+    floor.write(heat="unseen")
+    assert "a later probe_temperature_c may have gone unseen" in floor.end.verdict.reason
+    floor.write(probe_temperature_c=heats[0]["probe_temperature_c"] - 1)
+    assert floor.end.verdict.good

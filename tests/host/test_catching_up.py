@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import random
+import threading
 from collections import defaultdict
 
 import pytest
@@ -14,7 +15,7 @@ from meltgate.service.gateway import Gateway
 from meltgate.service.sources import stale
 from meltgate.settings import load_settings
 from meltgate_plugins.simulator.plant import Plant
-from support import GatewayProcess
+from support import GatewayProcess, until
 from whole.trial import as_if_of_a_plant
 
 SOURCES = {"converter": {"BOF1"}, "ladles": {"LF1", "RH1", "Caster1"}}
@@ -161,4 +162,39 @@ async def test_past_the_limit_the_readings_count_but_the_gap_stands(
         each.gateway.lineup.engine.shop.stations["RH1"].stay for each in (shop, unbroken)
     )
     assert (found.values, found.probes) == (right.values, right.probes)
-    assert shop.good().items() < unbroken.good().items()
+    assert shop.good().items() <= unbroken.good().items()
+    stations = shop.gateway.lineup.engine.shop.stations.values()
+    assert any(stay.gap_ended for s in stations for stay in (*s.gone, *s.stays.values()))
+
+
+async def test_a_predictor_that_is_slow_to_save_does_not_hide_the_loss(
+    tmp_path, plant, models, monkeypatch
+):
+    shop, freed = Shop(tmp_path, plant, models), threading.Event()
+    async with shop.running() as pump:
+        shop.play(0, SCANS)
+        guard = await shop.gateway.ask(lambda engine: engine.predictors["endpoint"])
+        guard._deadline_s = 0.05
+        monkeypatch.setattr(guard.inner, "save", freed.wait)
+        shop.lose("ladles", SCANS)
+        await until(lambda: pump.watch() or pump.engine.shop.stations["RH1"].verdict.bad)
+        freed.set()
+
+
+async def test_a_predictor_that_hangs_in_the_second_run_keeps_what_it_had_learnt(
+    tmp_path, plant, models, monkeypatch
+):
+    shop, freed = Shop(tmp_path, plant, models), threading.Event()
+    async with shop.running() as pump:
+        shop.play(0, SCANS - 10)
+        shop.lose("ladles", SCANS - 10)
+        shop.play(SCANS - 10, SCANS)
+        old = await shop.gateway.ask(lambda engine: engine.predictors["tracker"])
+        monkeypatch.setattr(type(old.inner), "update", lambda *_: freed.wait() and ())
+        shop.regain("ladles", SCANS)
+        new = await until(lambda: (now := pump.engine.predictors["tracker"]) is not old and now)
+        new._deadline_s = 0.05
+        saved = pump.ask(lambda engine: engine.save())
+        await until(lambda: pump.watch() or saved.done())
+    freed.set()
+    assert saved.result()["predictors"]["tracker"]["state"]["RH1"]["histories"]

@@ -34,7 +34,8 @@ class Reading(NamedTuple):
     A reading with a Bad verdict has no value. One that names its `heat` is credited to that heat
     even after it has gone; the engine assigns the others. A late result carries its sampling
     time. A named probe at the time of an earlier one corrects it or, if Bad, voids it.
-    An event with no value and a Good verdict says that its tag is sound and has nothing to tell.
+    An event with no value and a Good verdict says that its tag is sound and has nothing to tell;
+    with an Uncertain one for `JOINED_MIDWAY`, that a gap may have hidden a probe.
     """
 
     station: str

@@ -54,7 +54,7 @@ class Stay:
     """Each signal's latest reading. One that has turned Bad keeps its last value."""
     probes: list[Probe] = field(default_factory=list)
     patchy: bool = False
-    """It began or was probed during a gap, which may have hidden more than the tags now show."""
+    """It began, or may have been probed, during a gap. No later reading makes up for that."""
 
     @property
     def key(self) -> str:

@@ -8,6 +8,7 @@ from meltgate.api import (
     Cause,
     Kind,
     Phase,
+    Quality,
     Reading,
     Stay,
     as_text,
@@ -20,6 +21,7 @@ from meltgate.engine._stays import Stays
 LAG_S = 10.0
 """An id that is back this soon only flickered, and a phase this late is still the last heat's."""
 _UNPLACED = bad(Cause.STALE_INPUT, "the heat id is not known")
+_UNSEEN_PROBE = Quality.UNCERTAIN, Cause.JOINED_MIDWAY
 _TAKEN_BACK = bad(Cause.BAD_INPUT, "it belongs to the next heat")
 
 
@@ -33,6 +35,9 @@ class Follower:
             self._take_heat_id(reading, now)
         elif reading.heat is not None:
             self._take_named(reading, reading.heat)
+        elif reading.value is None and reading.verdict[:2] == _UNSEEN_PROBE:
+            for stay in self.station.stays.values():
+                stay.patchy = True
         elif reading.value is None:
             self.memory.unplaced.pop(reading.signal, None)
             self._take_verdict(reading)

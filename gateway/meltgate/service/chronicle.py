@@ -32,8 +32,6 @@ class Chronicle:
     def note(self, engine: Engine, taken: Taken, bookmarks: Bookmarks) -> None:
         """Call it before the engine takes the scan."""
         self._bookmarks |= bookmarks
-        if taken.lost in self._bookmarks:
-            self._await(taken.lost, engine)
         news = not _only_tells_time(taken, engine.shop.now)
         if outage := self._outage:
             for source in bookmarks:
@@ -42,7 +40,7 @@ class Chronicle:
                 outage.note(taken)
             if outage.over:
                 self._outage = None
-        scans = _readings([taken] * news)
+        scans = _readings([taken]) if news else []
         self.readings += sum(map(len, scans))
         if scans or bookmarks:
             self.journal.add_scans(scans, bookmarks)
@@ -81,7 +79,10 @@ class Chronicle:
         self.journal.add_scans([levels])
         self.journal.add_snapshot(engine.save(), dict(self._bookmarks))
 
-    def _await(self, source: str, engine: Engine) -> None:
+    def await_missed(self, source: str, engine: Engine) -> None:
+        """Call it before a source's feeds are marked stale."""
+        if source not in self._bookmarks:
+            return
         if self._outage is None:
             self._outage = Outage(engine.save())
             self.journal.begin_outage()

@@ -120,6 +120,7 @@ class Guard(Predictor):
 
     def restore(self, state: Any) -> None:
         self._doubted.extend(state["doubted"])
+        self._state = state["state"]
         try:
             if state["state"] is not None:
                 self.inner.restore(state["state"])

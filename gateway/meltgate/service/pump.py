@@ -101,6 +101,8 @@ class Pump:
     def lose(self, source: str, stale: Sequence[Reading]) -> None:
         """Mark a source's feeds stale, which `catch_up` can undo."""
         if stale:
+            # Apart, since a predictor that is slow to save costs us the thread.
+            self._inbox.put(lambda: self._chronicle.await_missed(source, self.engine))
             self._inbox.put(partial(self._take, Taken(stale, lost=source), time.monotonic()))
 
     def catch_up(self, source: str, missed: Missed, bookmarks: Bookmarks) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -90,6 +91,8 @@ class Link:
                 scan = [r for s in given.scans for r in s] if isinstance(given, Missed) else given
                 if not all(0 <= item.time < _LAST_TIME for item in scan):
                     raise ValueError("it gave a reading with an impossible time")
+                # While the engine keeps it waiting, the tags' lifetimes tell of that.
+                self._heard = math.inf
                 await room.acquire()
                 with self._lock:
                     self._hand_over(given, self._heard_scan(scan), make_room)

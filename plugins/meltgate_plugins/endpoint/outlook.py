@@ -56,6 +56,7 @@ class Outlook:
         used = [PHASE, *(i.name for i in model.inputs), *(plan_for(i.name) for i in pending)]
         of_inputs = worst(
             _of_joining(model, stay, values),
+            *(_of_gap(stay, readings.get(i.name)) for i in model.inputs if i not in pending),
             *(_of_reading(readings[signal]) for signal in used if signal in readings),
             *(_of_type(name, values.get(name)) for name in heat.numbers),
         )
@@ -108,6 +109,13 @@ def _of_joining(model: Model, stay: Stay, values: Mapping[str, float | str]) -> 
     unknown = [each.name for each in model.inputs if each.name not in values]
     if unknown and (stay.joined or stay.gap_ended is not None):
         return uncertain(Cause.JOINED_MIDWAY, f"the heat was joined midway, without {unknown[0]}")
+    return GOOD
+
+
+def _of_gap(stay: Stay, reading: Reading | None) -> Verdict:
+    """The model takes a probe to be the latest."""
+    if reading and reading.signal.startswith("probe_") and reading.time < (stay.gap_ended or 0):
+        return uncertain(Cause.JOINED_MIDWAY, f"a later {reading.signal} may have gone unseen")
     return GOOD
 
 

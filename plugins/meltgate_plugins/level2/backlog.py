@@ -1,7 +1,6 @@
 """The changes that an outage kept from us, and the proof that they are all there."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -26,19 +25,12 @@ class Place(NamedTuple):
     stamp: float
 
 
-@dataclass
 class Backlog:
-    place: Place
-    before: dict[Watch, Sample] = field(default_factory=dict)
-    """As the outage began, where that is known. No event's tags are among them."""
-    changes: dict[Watch, Sequence[Sample]] = field(default_factory=dict)
-    untold: dict[Watch, Sample] = field(default_factory=dict)
-    """The present value of each tag whose changes can't be had."""
-
-    @classmethod
-    def since(cls, place: Place | None, timing: Timing) -> "Backlog":
+    def __init__(
+        self, place: Place | None, present: Mapping[Watch, Sample], timing: Timing
+    ) -> None:
         if place is None:
-            raise Incomplete("some tags' timestamps cannot be trusted")
+            raise Incomplete("the tags have been changed, or their timestamps cannot be trusted")
         if (
             abs(timing.shifted(place.stamp) - place.time) > _CLOCKS_AGREE_S
             or timing.now < place.time
@@ -46,41 +38,47 @@ class Backlog:
             raise Incomplete("a clock has stepped")
         if timing.now - place.time > LONGEST_S:
             raise Incomplete(f"it lasted over {LONGEST_S / 60:g} minutes")
-        return cls(place)
+        self.place, self._present = place, present
+        self.end = place.stamp + timing.now - place.time + SLACK_S
+        """No change can bear a later stamp."""
+        self.untold = dict(present)
+        """The present value of each tag whose changes are not known."""
+        self.before: dict[Watch, Sample] = {}
+        """As the outage began, where that is known."""
+        self.changes: dict[Watch, Sequence[Sample]] = {}
 
-    def add(self, watch: Watch, changes: Sequence[Sample], timing: Timing) -> None:
+    def add(self, watch: Watch, changes: Sequence[Sample], before: Sample | None) -> None:
         """A tag's changes can be put among the others' only by stamps that make sense."""
-        stamps = [self.place.stamp - SLACK_S, *(s.stamp or 0.0 for s in changes)]
-        if stamps == sorted(stamps) and timing.shifted(stamps[-1]) <= timing.now + SLACK_S:
+        stamps = [self.place.stamp - SLACK_S, *(sample.when for sample in changes), self.end]
+        if stamps == sorted(stamps):
+            del self.untold[watch]
             self.changes[watch] = changes
-        else:
-            self.untold[watch] = changes[-1]
+            if before:
+                self.before[watch] = before
 
-    def require(self, decisive: Set[Watch]) -> None:
-        if lacking := [watch.node for watch in self.untold if watch in decisive]:
-            raise Incomplete(f"the changes of {lacking[0]} cannot be had")
+    def has_changed(self, watch: Watch) -> bool:
+        before = self.before.get(watch)
+        return not all(before and sample.equals(before) for sample in self.changes.get(watch, ()))
+
+    def require(self, needed: Set[Watch]) -> None:
+        if lacking := [watch.node for watch in self.untold if watch in needed]:
+            raise Incomplete(f"no queue or history has all the changes of {lacking[0]}")
         if sum(map(len, self.changes.values())) > MOST_CHANGES:
             raise Incomplete(f"it holds over {MOST_CHANGES:,} changes")
 
-    def require_pulse(
-        self, heartbeat: Watch, limit_s: float, present: Mapping[Watch, Sample]
-    ) -> None:
+    def require_pulse(self, heartbeat: Watch, limit_s: float) -> None:
         """Only an unbroken heartbeat shows that the server was watching the PLC throughout."""
-        samples = self.changes.get(heartbeat, ())
-        beats = [s.stamp or 0.0 for last, s in pairwise(samples) if s.beats_after(last)]
-        first = [s.stamp or 0.0 for s in samples[:1]]
-        stamps = [self.place.stamp, *first, *beats, present[heartbeat].stamp or 0.0]
-        if heartbeat in self.untold or any(b - a > limit_s for a, b in pairwise(stamps)):
+        self.require({heartbeat})
+        samples = self.changes[heartbeat]
+        beats = [*samples[:1], *(new for old, new in pairwise(samples) if new.beats_after(old))]
+        stamps = [self.place.stamp, *(beat.when for beat in beats), self._present[heartbeat].when]
+        if any(later - earlier > limit_s for earlier, later in pairwise(stamps)):
             raise Incomplete("the server lost sight of the heartbeat too")
 
     def messages(self, interval_s: float) -> Iterator[tuple[float, list[tuple[Watch, Sample]]]]:
         """The changes in the lots that a subscription brings, each with its last stamp."""
         changes = [(watch, s) for watch, samples in self.changes.items() for s in samples]
-        changes.sort(key=_stamp)
-        for _, lot in groupby(changes, key=lambda change: _stamp(change) // interval_s):
+        changes.sort(key=lambda change: change[1].when)
+        for _, lot in groupby(changes, key=lambda change: change[1].when // interval_s):
             message = list(lot)
-            yield _stamp(message[-1]), message
-
-
-def _stamp(change: tuple[Watch, Sample]) -> float:
-    return change[1].stamp or 0.0
+            yield message[-1][1].when, message

@@ -33,7 +33,7 @@ class Ear:
         if link.resumed:
             await self._drain(link.opened)
             self._keep(*await self.listen())
-        deadline = time.monotonic() + timeout_s * (not link.resumed)
+        deadline = time.monotonic() + (0 if link.resumed else timeout_s)
         while not self.pulse.proven or (
             len(self.heard) < len(watches) and time.monotonic() < deadline
         ):

@@ -64,9 +64,21 @@ class EventTags:
         station, signal, kind = self._signal.feed
         return [] if self._doubted else [Reading(station, signal, None, time, kind)]
 
-    def lose_sight(self) -> None:
-        """The link was lost, so the host has marked the feed stale."""
-        self._sighted, self._pending, self._doubted = False, None, True
+    def lose_sight(self, present: Mapping[Watch, Sample], time: float) -> list[Reading]:
+        """The host has marked the feed stale. Tells it if the gap may have hidden a probe."""
+        self._sighted, self._doubted = False, True
+        held, (station, signal, kind) = self.held, self._signal.feed
+        if signal not in PROBES or self._part("heat"):
+            return []
+        if self._cue == "trigger" and self._part("trigger") not in (0, 1, None):
+            # A count shows each probe, whatever the server does to its stamp.
+            moved = present[self.watches["trigger"]].raw != self._part("trigger")
+        else:
+            moved = any(
+                not s.equals(present[w]) or s.when != present[w].when for w, s in held.items()
+            )
+        doubt = uncertain(Cause.JOINED_MIDWAY, f"{self.name} may have been taken unseen")
+        return [Reading(station, signal, None, time, kind, doubt)] if moved else []
 
     def take(self, samples: Mapping[Watch, Sample], timing: Timing) -> list[Reading]:
         """The readings that these simultaneous samples, or the time that has passed, complete."""

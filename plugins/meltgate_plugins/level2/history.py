@@ -2,115 +2,103 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import dropwhile
 from typing import Any
 
 from asyncua import ua
 
-from meltgate_plugins.level2.backlog import MOST_CHANGES, Backlog, Incomplete
+from meltgate_plugins.level2.backlog import MOST_CHANGES, Backlog
 from meltgate_plugins.level2.link import Link
 from meltgate_plugins.level2.signals import Sample
 from meltgate_plugins.level2.subscription import Watch
-from meltgate_plugins.level2.timing import SLACK_S, Timing
+from meltgate_plugins.level2.timing import SLACK_S
 
-_PATIENCE_S = 3.0
-_NO_SAMPLE = {"BadBoundNotFound", "BadBoundNotSupported", "BadNoData"}
+_PATIENCE_S, _AGAIN_S = 2.0, 0.2
+_ROUNDING_S = 0.002
+"""A historian's stamp may differ from the one that the subscription gave."""
+_MADE_UP = 0x3
+"""The status bits of a value that was calculated or interpolated."""
 
 
 class History:
-    def __init__(self, link: Link, pinned: dict[str, str]) -> None:
-        self._link, self._pinned = link, pinned
+    def __init__(self, link: Link, pinned: dict[str, str], backlog: Backlog) -> None:
+        self._link, self._pinned, self._backlog = link, pinned, backlog
+        self._start = backlog.place.stamp - SLACK_S
 
-    async def fill(
-        self,
-        backlog: Backlog,
-        present: Mapping[Watch, Sample],
-        held: Mapping[Watch, Sample],
-        timing: Timing,
-    ) -> None:
-        """`held` is what the engine has had of the events' tags, none of which may come twice."""
-        place = backlog.place
-        had = {
-            watch: held[watch].stamp or 0.0 if watch in held else place.stamp for watch in present
-        }
-        changed = []
-        for watch, now in present.items():
-            if (now.stamp or place.stamp + 1) > had[watch] and not _still_bad(now, held.get(watch)):
-                changed.append(watch)
-            elif watch not in held:
-                backlog.before[watch] = now
-        end = max(present[watch].stamp or 0.0 for watch in present)
-        found = await self._read(changed, place.stamp - SLACK_S, end + 1)
-        for watch in changed:
-            now, kept = present[watch], found.get(watch)
-            known = [s for s in kept or () if (s.stamp or 0.0) <= (now.stamp or 0.0)]
-            earlier = [held[watch]] if watch in held else [s for s in known if _by(s, had[watch])]
-            changes = [s for s in known if not _by(s, had[watch])]
-            # A history that does not lead to the present value is late, thinned or not kept.
-            if kept is None or not any(now.equals(last) for last in (earlier + changes)[-1:]):
-                backlog.untold[watch] = now
-                continue
-            if earlier and watch not in held:
-                backlog.before[watch] = earlier[-1]
-            backlog.add(watch, changes, timing)
-
-    async def _read(
-        self, watches: Sequence[Watch], start: float, end: float
-    ) -> dict[Watch, list[Sample]]:
-        """Of those that have a history. Some servers hang up when asked for one that they lack."""
-        nodes = {w: node for w in watches if (node := self._link.resolve(w.node, self._pinned))}
-        details = ua.ReadRawModifiedDetails(False, _at(start), _at(end), 0, ReturnBounds=True)
-        try:
+    async def tell(self, held: Mapping[Watch, Sample]) -> None:
+        """Find the changes of the untold tags. `held` is what the engine last had of some."""
+        backlog = self._backlog
+        for watch, now in list(backlog.untold.items()):
+            if self._stood_still(now, held.get(watch)):
+                backlog.add(watch, [], before=now)
+        with suppress(TimeoutError, ua.UaStatusCodeError):
             async with asyncio.timeout(_PATIENCE_S):
-                levels = await self._link.read([*nodes.values()], ua.AttributeIds.AccessLevel)
-                kept = zip(nodes.items(), map(_has_history, levels), strict=True)
-                wanted = {w: ua.HistoryReadValueId(node) for (w, node), has in kept if has}
-                if watches and not wanted:
-                    raise Incomplete("the server keeps no history")
-                return await self._pages(wanted, details)
-        except TimeoutError:
-            raise Incomplete(f"the history took over {_PATIENCE_S:g} s to read") from None
-        except ua.UaStatusCodeError as error:
-            name = ua.StatusCode(error.code).name
-            raise Incomplete(f"the server refused its history with {name}") from None
+                nodes = await self._with_history(list(backlog.untold))
+                while nodes:
+                    for watch, stored in (await self._read(nodes)).items():
+                        self._take(watch, stored, held.get(watch))
+                    # A historian may be a moment behind.
+                    nodes = {watch: nodes[watch] for watch in nodes.keys() & backlog.untold}
+                    await asyncio.sleep(_AGAIN_S if nodes else 0)
 
-    async def _pages(self, wanted: dict[Watch, Any], details: Any) -> dict[Watch, list[Sample]]:
-        async def ask(nodes: list[Any]) -> Any:
-            request = ua.HistoryReadRequest()
-            request.Parameters = ua.HistoryReadParameters(
-                details, ua.TimestampsToReturn.Source, False, nodes
-            )
+    def _stood_still(self, now: Sample, held: Sample | None) -> bool:
+        if held is None:
+            return 0 < now.when <= self._backlog.place.stamp
+        # A tag that the server lacks has no stamp.
+        return now.equals(held) and now.when == held.when and (now.bad or now.when > 0)
+
+    def _take(self, watch: Watch, stored: Sequence[Sample], held: Sample | None) -> None:
+        """Only if it leads, with no hole, to the present value. Else it is late or thinned."""
+        now, place = self._backlog.untold[watch], self._backlog.place.stamp
+        stored = [s.typed_like(now) for s in stored if s.when <= now.when + _ROUNDING_S]
+        if held is None:
+            changes = [s for s in stored if s.when > place]
+            before = next((s for s in reversed(stored) if s.when <= place and not s.bad), None)
+        else:
+            later = (s for s in stored if s.when > max(held.when, self._start))
+            had = max(held.when, place) + _ROUNDING_S
+            changes = list(dropwhile(lambda s: s.when <= had and s.equals(held), later))
+            before = held
+        last = changes[-1] if changes else before
+        if last and last.equals(now) and all(s.status_name != "BadNoData" for s in changes):
+            self._backlog.add(watch, changes, before)
+
+    async def _with_history(self, watches: Sequence[Watch]) -> dict[Watch, ua.NodeId]:
+        """Some servers hang up when asked for one that they lack."""
+        nodes = {w: node for w in watches if (node := self._link.resolve(w.node, self._pinned))}
+        levels = await self._link.read(list(nodes.values()), ua.AttributeIds.AccessLevel)
+        bits = (Sample.of(level).raw or 0 for level in levels)
+        mask = ua.AccessLevel.HistoryRead.mask
+        return {w: nodes[w] for w, level in zip(nodes, bits, strict=True) if level & mask}
+
+    async def _read(self, nodes: Mapping[Watch, ua.NodeId]) -> dict[Watch, list[Sample]]:
+        span = (datetime.fromtimestamp(stamp, UTC) for stamp in (self._start, self._backlog.end))
+        details = ua.ReadRawModifiedDetails(False, *span, 0, ReturnBounds=True)
+
+        async def ask(some: list[Any]) -> Any:
+            request, stamps = ua.HistoryReadRequest(), ua.TimestampsToReturn.Source
+            request.Parameters = ua.HistoryReadParameters(details, stamps, False, some)
             return (await self._link.ask(request)).Results
 
+        wanted = {watch: ua.HistoryReadValueId(node) for watch, node in nodes.items()}
         found: dict[Watch, list[Sample]] = {watch: [] for watch in wanted}
-        while wanted:
+        while wanted and sum(map(len, found.values())) <= MOST_CHANGES:
             results = await self._link.in_batches(ask, list(wanted.values()))
             for watch, result in zip(list(wanted), results, strict=True):
                 if result.StatusCode.is_good():
-                    samples = map(Sample.of, getattr(result.HistoryData, "DataValues", None) or ())
-                    found[watch] += (s for s in samples if s.status_name not in _NO_SAMPLE)
+                    found[watch] += _recorded(result)
                 else:
                     del found[watch]
                 wanted[watch].ContinuationPoint = result.ContinuationPoint
                 if watch not in found or not result.ContinuationPoint:
                     del wanted[watch]
-            if sum(map(len, found.values())) > MOST_CHANGES:
-                raise Incomplete(f"it holds over {MOST_CHANGES:,} changes")
-        return found
+        return {watch: stored for watch, stored in found.items() if watch not in wanted}
 
 
-def _by(sample: Sample, stamp: float) -> bool:
-    return (sample.stamp or 0.0) <= stamp
-
-
-def _still_bad(now: Sample, held: Sample | None) -> bool:
-    """As when a tag is missing from the server, which then has no stamp to give."""
-    return held is not None and now.bad and now.stamp is None and now.equals(held)
-
-
-def _has_history(level: ua.DataValue) -> bool:
-    return bool(((level.Value and level.Value.Value) or 0) & ua.AccessLevel.HistoryRead.mask)
-
-
-def _at(stamp: float) -> datetime:
-    return datetime.fromtimestamp(stamp, UTC)
+def _recorded(result: Any) -> list[Sample]:
+    """Less the bounds that the server has made up, or could not give."""
+    values = getattr(result.HistoryData, "DataValues", None) or ()
+    samples = (Sample.of(v) for v in values if not (v.StatusCode and v.StatusCode.value & _MADE_UP))
+    return [sample for sample in samples if not sample.status_name.startswith("BadBound")]

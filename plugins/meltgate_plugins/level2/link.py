@@ -182,7 +182,7 @@ async def _session(
         yield link
     except OSError as error:
         cut = link.worth_resuming and not isinstance(error, LinkError)
-        link._held_until = time.monotonic() + cut * LIFETIME_S
+        link._held_until = time.monotonic() + LIFETIME_S if cut else 0.0
         raise
     finally:
         await _hang_up(client, keep_session=cut)

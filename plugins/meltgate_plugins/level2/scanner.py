@@ -1,5 +1,6 @@
 """Tags' changes, turned into scans of readings."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -18,11 +19,11 @@ from meltgate.api import (
     bad,
     tick,
 )
-from meltgate_plugins.level2.backlog import Backlog, Place
+from meltgate_plugins.level2.backlog import Backlog, Incomplete, Place
 from meltgate_plugins.level2.ear import Changes
 from meltgate_plugins.level2.events import EventTags
 from meltgate_plugins.level2.settings import Level2Settings
-from meltgate_plugins.level2.signals import Sample, Signal
+from meltgate_plugins.level2.signals import UNSENT, Sample, Signal
 from meltgate_plugins.level2.subscription import Watch
 from meltgate_plugins.level2.timing import Timing
 
@@ -36,7 +37,6 @@ class Scanner:
         self.decisive: set[Watch] = set()
         """The tags whose every change counts, not merely their latest."""
         self.latest: Instant = {}
-        """Of the tags that are no event's."""
         self.ticks: Watch | None = None
         """The tag that tells plant time, if any does."""
         self._settings = settings
@@ -44,10 +44,12 @@ class Scanner:
         self._events: dict[Watch, list[EventTags]] = defaultdict(list)
         self._every_event: list[EventTags] = []
         self._waiting: list[EventTags] = []
-        self._told: dict[str, Any] = {}
+        self._saved: dict[str, Any] = {}
         self._place, self._misdated = Place(0.0, 0.0), set[Watch]()
         self.feeds = [self._wire(signal) for signal in _signals(settings, site)]
         heartbeat = [Watch(settings.heartbeat)] if settings.heartbeat else []
+        self._saved |= {watch.node: UNSENT.saved() for watch in self.decisive & self._plain.keys()}
+        self._wiring = zlib.crc32(settings.model_dump_json(include={"heartbeat", "tags"}).encode())
         self.watches = list(dict.fromkeys([*self._plain, *self._events, *heartbeat]))
 
     @property
@@ -57,28 +59,34 @@ class Scanner:
 
     @property
     def held(self) -> Instant:
-        """Of the events' tags."""
-        return {watch: s for event in self._every_event for watch, s in event.held.items()}
+        """Of the decisive tags, none of whose changes may come twice."""
+        return {watch: self.latest[watch] for watch in self.decisive & self.latest.keys()}
 
     def save(self) -> Bookmark:
-        return {"place": self.place, **self._told}
+        return {"wiring": self._wiring, "place": self.place, **self._saved}
 
     def restore(self, bookmark: Bookmark) -> None:
+        if bookmark["wiring"] != self._wiring:
+            raise ValueError("it is a bookmark of other tags")
         self._place = Place(*bookmark["place"] or (0.0, 0.0))
+        self._saved = {key: bookmark[key] for key in self._saved}
+        for watch in self.decisive & self._plain.keys():
+            self.latest[watch] = Sample.restored(self._saved[watch.node])
         for event in self._every_event:
-            event.restore(told := bookmark[event.name])
-            self._told[event.name] = told
+            event.restore(self._saved[event.name])
+            self.latest |= event.held
         self._waiting = [event for event in self._every_event if event.waiting]
 
     def after_gap(self, present: Instant, timing: Timing) -> list[Reading]:
-        for event in self._every_event:
-            event.lose_sight()
+        unseen = [r for event in self._every_event for r in event.lose_sight(present, timing.now)]
         self._place = Place(0.0, 0.0)
-        return self._read(_dated(present, timing), timing)
+        return self._read(_dated(present, timing), timing) + unseen
 
     def catch_up(self, backlog: Backlog, timing: Timing) -> Missed:
-        since = self._place.time
-        first = self._read(_dated(backlog.before, timing), timing)
+        self._require_whole(backlog)
+        since, before = self._place.time, _dated(backlog.before, timing)
+        self.latest |= before
+        first = [signal.read(s) for w, s in before.items() for signal in self._plain.get(w, ())]
         first += (reading for event in self._every_event for reading in event.renewal(since))
         for signal in (signal for watch in backlog.untold for signal in self._plain[watch]):
             untold = bad(Cause.STALE_INPUT, f"{signal.name} changed unseen")
@@ -87,6 +95,17 @@ class Scanner:
         for stamp, changes in backlog.messages(self._settings.interval_s):
             scans += self.scans(changes, timing.back_to(stamp))
         return Missed([*scans, self._read(_dated(backlog.untold, timing), timing)])
+
+    def _require_whole(self, backlog: Backlog) -> None:
+        """Across a change of heat, only its changes tell whose amount a total holds."""
+        feeds = [(w, signal.feed) for w, signals in self._plain.items() for signal in signals]
+        changed = {f.station for w, f in feeds if f.signal == HEAT and backlog.has_changed(w)}
+        totals = {w for w, f in feeds if f.station in changed and f.kind is not Kind.LEVEL}
+        backlog.require(self.decisive | totals)
+        for event in self._every_event:
+            value, trigger = event.watches["value"], event.watches.get("trigger")
+            if trigger and backlog.has_changed(value) and not backlog.has_changed(trigger):
+                raise Incomplete(f"{event.name} changed, but not its trigger")
 
     def scans(self, changes: Changes, timing: Timing) -> Iterator[list[Reading]]:
         """One scan, unless the server has queued several: a tag changes only once in each."""
@@ -112,8 +131,10 @@ class Scanner:
         for watch, sample in instant.items():
             if sample.stamp and not sample.misdated:
                 self._place = max(self._place, Place(sample.time, sample.stamp))
+            self.latest[watch] = sample
             if signals := self._plain.get(watch):
-                self.latest[watch] = sample
+                if watch in self.decisive:
+                    self._saved[watch.node] = sample.saved()
                 readings += [signal.read(sample) for signal in signals]
         for event in dict.fromkeys(e for watch in instant for e in self._events.get(watch, ())):
             readings += self._take(event, instant, timing)
@@ -123,14 +144,14 @@ class Scanner:
 
     def _take(self, event: EventTags, instant: Instant, timing: Timing) -> list[Reading]:
         readings = event.take(instant, timing)
-        self._told[event.name] = event.save()
+        self._saved[event.name] = event.save()
         return readings
 
     def _wire(self, signal: Signal) -> Feed:
         if signal.feed.kind is Kind.EVENT:
             event = EventTags(signal, self._settings.settle_s)
             self._every_event.append(event)
-            self._told[event.name] = event.save()
+            self._saved[event.name] = event.save()
             self.decisive.update(event.watches.values())
             for watch in event.watches.values():
                 self._events[watch].append(event)

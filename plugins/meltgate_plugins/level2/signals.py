@@ -65,6 +65,20 @@ class Sample(NamedTuple):
     def bad(self) -> bool:
         return self.status >> 31 == 1
 
+    @property
+    def when(self) -> float:
+        """Its stamp, or 0 for none."""
+        return self.stamp or 0.0
+
+    def typed_like(self, other: "Sample") -> "Sample":
+        """Many historians store every number as a Double."""
+        whole = isinstance(self.raw, float) and self.raw.is_integer()
+        return (
+            self._replace(raw=type(other.raw)(self.raw))
+            if whole and isinstance(other.raw, int)
+            else self
+        )
+
     def equals(self, other: "Sample") -> bool:
         """In value and status. NaN differs even from itself, but is no change."""
         return (repr(self.raw), self.status) == (repr(other.raw), other.status)

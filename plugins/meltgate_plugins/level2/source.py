@@ -1,7 +1,6 @@
 """The Level-2 source: connecting, catching up on an outage, and then following each change."""
 
 import logging
-import zlib
 from collections.abc import AsyncGenerator
 from typing import TypeVar, cast
 
@@ -26,10 +25,11 @@ class Level2Source(Source):
     Settings = Level2Settings
 
     def __init__(self, settings: Level2Settings, site: Site) -> None:
-        self._settings, self._state = settings, site.state
+        self._settings, self._site = settings, site
         self._pins = Pins(site.state, settings.url)
         self._scanner = Scanner(settings, site)
-        self._wiring = zlib.crc32(settings.model_dump_json(include={"heartbeat", "tags"}).encode())
+        self._tried = False
+        """To catch up, since the last scan. What broke that attempt might break every one."""
         self._last: Subscription | None = None
         """One whose every change the host has had, and which the server may still be feeding."""
         self.feeds = self._scanner.feeds
@@ -42,18 +42,18 @@ class Level2Source(Source):
         return cast("AsyncGenerator[Scan, None]", self._follow(clock, resuming=False))
 
     def resume(self, clock: Clock, bookmark: Bookmark) -> AsyncGenerator[Scan | Missed, None]:
-        if bookmark.get("wiring") != self._wiring:
-            _log.info("the tags of %s have been changed, which leaves a gap", self._settings.url)
-            return self.scans(clock)
-        if bookmark is not self.bookmark:
-            self._scanner.restore(bookmark)
-            self._last = None
+        if bookmark != self.bookmark:
+            self.bookmark, self._last = bookmark, None
+            try:
+                self._scanner.restore(bookmark)
+            except (KeyError, TypeError, ValueError):
+                self._scanner = Scanner(self._settings, self._site)
         return self._follow(clock, resuming=True)
 
     async def _follow(self, clock: Clock, resuming: bool) -> AsyncGenerator[Scan | Missed, None]:
         self._pins.load()
         settings, scanner, last = self._settings, self._scanner, self._last
-        async with connect(settings, self._state, last.link if last else None) as link:
+        async with connect(settings, self._site.state, last.link if last else None) as link:
             fresh, self._last = Subscription(scanner.watches, settings, self._pins.uris), None
             subscription = last if last and link.resumed else fresh
             async with subscription.opened(link):
@@ -62,16 +62,16 @@ class Level2Source(Source):
                 self._pins.warn_of_shifts(link.namespaces)
                 self._pins.store()
                 scanner.ticks = ear.pulse.watch if clock.follows_source else None
-                present = dict.fromkeys(scanner.watches, UNSENT)
-                present |= scanner.latest | scanner.held if link.resumed else {}
-                present |= {watch: samples[-1] for watch, samples in ear.heard.items()}
-                if resuming and (backlog := await self._backlog(ear, present)):
-                    yield self._marked(scanner.catch_up(backlog, ear.timing))
+                known = scanner.latest if link.resumed else {}
+                heard = {watch: samples[-1] for watch, samples in ear.heard.items()}
+                present = dict.fromkeys(scanner.watches, UNSENT) | known | heard
+                if resuming and (missed := await self._missed(ear, present)):
+                    yield self._marked(missed)
                 else:
                     if scanner.ticks:
                         yield [tick(ear.timing.now)]
                     yield self._marked(scanner.after_gap(present, ear.timing))
-                self._last, link.worth_resuming = subscription, True
+                self._last, link.worth_resuming, self._tried = subscription, True, False
                 while True:
                     changes, overflowed = await ear.listen()
                     if overflowed and not scanner.decisive.isdisjoint(dict(changes)):
@@ -79,31 +79,26 @@ class Level2Source(Source):
                     for scan in scanner.scans(changes, ear.timing):
                         yield self._marked(scan)
 
-    async def _backlog(self, ear: Ear, present: Instant) -> Backlog | None:
-        """From the subscription that outlived the outage, or else from the server's history."""
+    async def _missed(self, ear: Ear, present: Instant) -> Missed | None:
+        """From the subscription that outlived the outage, and else from the server's history."""
         scanner, link, heartbeat = self._scanner, ear.subscription.link, ear.pulse.watch
         try:
-            backlog = Backlog.since(scanner.place, ear.timing)
+            if self._tried:
+                raise Incomplete("an attempt to fetch it has failed")
+            backlog, self._tried = Backlog(scanner.place, present, ear.timing), True
             if link.resumed:
-                backlog.before = {w: s for w, s in scanner.latest.items() if w not in scanner.held}
-                for watch, samples in ear.heard.items():
-                    if watch in ear.overflowed:
-                        backlog.untold[watch] = samples[-1]
-                    else:
-                        backlog.add(watch, samples, ear.timing)
-            elif heartbeat:
-                history = History(link, self._pins.uris)
-                await history.fill(backlog, present, scanner.held, ear.timing)
-            else:
+                for watch in present.keys() - ear.overflowed:
+                    backlog.add(watch, ear.heard.get(watch, ()), scanner.latest.get(watch))
+            elif not heartbeat:
                 raise Incomplete("without a heartbeat, no history can be shown to be whole")
+            await History(link, self._pins.uris, backlog).tell(scanner.held)
             if heartbeat:
-                backlog.require_pulse(heartbeat, self._settings.heartbeat_s, present)
-            backlog.require(scanner.decisive)
+                backlog.require_pulse(heartbeat, self._settings.heartbeat_s)
+            return scanner.catch_up(backlog, ear.timing)
         except Incomplete as why:
             _log.info("the outage of %s leaves a gap: %s", self._settings.url, why)
             return None
-        return backlog
 
     def _marked(self, given: _Given) -> _Given:
-        self.bookmark = {"wiring": self._wiring, **self._scanner.save()}
+        self.bookmark = self._scanner.save()
         return given
