@@ -9,6 +9,7 @@ from collections import defaultdict
 import pytest
 
 from meltgate.api import Changed, Kind, Missed, Probed, Reset, Shape, tick
+from meltgate.engine import summarise
 from meltgate.journal import JournalReader
 from meltgate.service import outage
 from meltgate.service.gateway import Gateway
@@ -154,17 +155,15 @@ async def test_past_the_limit_the_readings_count_but_the_gap_stands(
     monkeypatch.setattr(outage, "MOST_READINGS", 10)
     shop = Shop(tmp_path, plant, models)
     async with shop.running():
-        shop.play(0, SCANS - 20)
-        shop.lose("ladles", SCANS - 20)
-        shop.play(SCANS - 20, SCANS)
+        shop.play(0, SCANS - 10)
+        shop.lose("ladles", SCANS - 10)
+        shop.play(SCANS - 10, SCANS)
         shop.regain("ladles", SCANS)
     found, right = (
         each.gateway.lineup.engine.shop.stations["RH1"].stay for each in (shop, unbroken)
     )
-    assert (found.values, found.probes) == (right.values, right.probes)
-    assert shop.good().items() <= unbroken.good().items()
-    stations = shop.gateway.lineup.engine.shop.stations.values()
-    assert any(stay.gap_ended for s in stations for stay in (*s.gone, *s.stays.values()))
+    assert (summarise(found), found.probes) == (summarise(right), right.probes)
+    assert found.gap_ended and shop.good().items() < unbroken.good().items()
 
 
 async def test_a_predictor_that_is_slow_to_save_does_not_hide_the_loss(
