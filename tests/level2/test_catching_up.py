@@ -213,6 +213,19 @@ async def test_a_hole_in_the_history_leaves_a_gap(plc, settings, historian):
     assert not is_whole(await restarted(plc, settings, work))
 
 
+@pytest.mark.parametrize("pulsed", [True, False])
+async def test_a_trigger_bit_that_the_history_missed_leaves_a_gap(plc, settings, pulsed):
+    async def meanwhile(plc):
+        await plc.write(**{PROBE: 1590.0})
+        plc.forgetting = True
+        for bit in (0, 1) * pulsed:
+            await plc.write(count=bit)
+        plc.forgetting = False
+
+    plc.historized = set(AT_FIRST)
+    assert (await restarted(plc, settings, meanwhile)).stay.patchy == pulsed
+
+
 async def test_a_server_that_hangs_up_on_being_asked_is_not_asked_again(
     plc, cable, settings, historian
 ):

@@ -142,7 +142,7 @@ async def suffer(trial, fault, scans, scans_after):
     for _ in range(scans_after // 4):
         await trial.advance(4)
         await trial.compare()
-    return Harm(recovery_s, *trial.worst, trial.withheld)
+    return Harm(recovery_s, *trial.worst, set(trial.withheld))
 
 
 async def suffer_while_heating(trial, fault, scans, scans_after):

@@ -46,6 +46,8 @@ class Backlog:
         self.before: dict[Watch, Sample] = {}
         """As the outage began, where that is known."""
         self.changes: dict[Watch, Sequence[Sample]] = {}
+        self.bits_from_history: set[Watch] = set()
+        """A historian may have missed one that rose and fell."""
 
     def add(self, watch: Watch, changes: Sequence[Sample], before: Sample | None) -> None:
         """A tag's changes can be put among the others' only by stamps that make sense."""

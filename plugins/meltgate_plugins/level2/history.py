@@ -64,6 +64,8 @@ class History:
         last = changes[-1] if changes else before
         if last and last.equals(now) and all(s.status_name != "BadNoData" for s in changes):
             self._backlog.add(watch, changes, before)
+            if now.raw in (0, 1):
+                self._backlog.bits_from_history.add(watch)
 
     async def _with_history(self, watches: Sequence[Watch]) -> dict[Watch, ua.NodeId]:
         """Some servers hang up when asked for one that they lack."""

@@ -104,8 +104,9 @@ class Scanner:
         backlog.require(self.decisive | totals)
         for event in self._every_event:
             value, trigger = event.watches["value"], event.watches.get("trigger")
-            if trigger and backlog.has_changed(value) and not backlog.has_changed(trigger):
-                raise Incomplete(f"{event.name} changed, but not its trigger")
+            unraised = trigger in backlog.bits_from_history and not backlog.has_changed(trigger)
+            if unraised and backlog.has_changed(value):
+                raise Incomplete(f"{event.name} changed, but the history lacks its trigger")
 
     def scans(self, changes: Changes, timing: Timing) -> Iterator[list[Reading]]:
         """One scan, unless the server has queued several: a tag changes only once in each."""
