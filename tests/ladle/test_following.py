@@ -350,6 +350,16 @@ def test_a_ladle_that_reached_the_caster_unseen_stays_uncertain(fitted):
     assert shop["Caster1.Temperature"].verdict.cause is Cause.JOINED_MIDWAY
 
 
+@pytest.mark.parametrize("lost", [True, False])
+def test_a_heat_that_was_charged_unseen_has_no_good_target(fitted, lost):
+    shop = fitted(advice=True)
+    shop.tap("A")
+    if lost:
+        shop.lose("BOF1")
+    shop.charge("B")
+    assert shop["BOF1.TargetTemperature"].verdict.good != lost
+
+
 @pytest.mark.parametrize(("lost", "good"), [("briefly", True), ("until it left", False)])
 def test_a_probe_at_the_caster_is_good_only_if_it_is_weighed_as_without_the_gap(fitted, lost, good):
     def at_caster(lost):

@@ -151,10 +151,12 @@ def test_energy_that_was_stale_under_a_known_arc_is_good_again_at_once_and_uncha
     assert whole.at(7).verdict.good
 
 
-@pytest.mark.parametrize(("back", "probed", "good"), [(4, 7, True), (6, 7, False), (4, 3.7, False)])
+@pytest.mark.parametrize(
+    ("back", "probed", "good"), [(3.3, 7, True), (4, 7, False), (3.3, 3.2, False)]
+)
 def test_a_probe_makes_up_only_for_an_addition_that_was_briefly_unseen(bundle, back, probed, good):
     whole, faulted = Panel(bundle).arrive(), Panel(bundle).arrive()
-    faulted.write(3, STALE, bulk_1=None), whole.write(3.5, bulk_1=100)
+    faulted.write(3, STALE, bulk_1=None), whole.write(3.1, bulk_1=100)
     if probed < back:
         faulted.probe(probed, 1586)
     assert doubt(faulted.write(back, bulk_1=100)) == (Quality.UNCERTAIN, Cause.JOINED_MIDWAY)

@@ -29,15 +29,15 @@ def target(outlook: Outlook) -> Temperature:
     """
     heat, (here, *ahead) = outlook.heat, outlook.stops
     settings, aim = heat.shop.settings, heat.caster_aim_c
-    enabled = GOOD if settings.advice else _NOT_ENABLED
+    ceiling = worst(GOOD if settings.advice else _NOT_ENABLED, outlook.sight)
     if outlook.caster is None or aim.verdict.cause is Cause.NO_AIM:
         own_c, verdict = heat.shop.site.aim(heat.last.stay, "aim_temperature_c")
         if own_c is None:
             return Temperature.unknown(aim.verdict if outlook.caster else _NO_CASTER)
-        needed = Temperature(own_c, 0.0, worst(enabled, verdict))
+        needed = Temperature(own_c, 0.0, worst(ceiling, verdict))
         ahead = []
     else:
-        needed = Temperature(aim.value, 0.0, worst(enabled, aim.verdict, here.stay.verdict))
+        needed = Temperature(aim.value, 0.0, worst(ceiling, aim.verdict, here.stay.verdict))
     for stop in reversed(ahead):
         # Whatever goes wrong beyond a station that can correct it does not blur this target.
         change = stop.way.plus(stop.stay._replace(variance=0.0))

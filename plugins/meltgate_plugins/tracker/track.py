@@ -24,7 +24,8 @@ _FALSE_DIP_K, _FALSE_SECOND_DIP_K = 50.0, 70.0
 """A smaller fall often proves real, above all from a lone first probe, which may be wrong."""
 _BIAS_CLIP_K = 8.0
 _INSTANT_S = 1e-3
-_LONGEST_LAPSE_S = 90.0
+_LONGEST_LAPSE_S = 20.0
+"""Not knowing an addition's time to within a minute moves later estimates by half a kelvin."""
 
 
 class Dip(NamedTuple):
