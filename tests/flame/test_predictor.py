@@ -236,6 +236,13 @@ def test_once_frames_are_lost_nothing_of_that_blow_is_good_though_they_come_back
         assert unplugged[tag].verdict[:2] == (Quality.UNCERTAIN, Cause.STALE_INPUT)
 
 
+def test_a_pause_that_was_let_pass_does_not_excuse_a_longer_one(blow, late):
+    paused = np.arange(len(blow.times)) != 200
+    assert Run().play(only(blow, paused), late)["Temperature"].verdict.good
+    paused[300:303] = False
+    assert Run().play(only(blow, paused), late)["Temperature"].verdict.cause is Cause.STALE_INPUT
+
+
 def test_frames_that_are_always_far_apart_are_not_taken_for_lost(blow):
     sparse = only(blow, slice(None, None, 3))
     assert Run().play(sparse, sparse.times[-5])["Temperature"].verdict.good

@@ -13,7 +13,7 @@ from meltgate_plugins.flame.process import CLOCK, OXYGEN, Process
 
 PATIENCE_S = 3.0
 _MOST_STOPS = 4
-_UNKNOWN_SPACING_S = 5.0
+_UNKNOWN_SPACING_S, _SPACING_WEIGHT = 5.0, 0.1
 
 
 class Moment(NamedTuple):
@@ -45,7 +45,7 @@ class Watch:
         self.frame: Frame | None = None
         self._framed = 0.0
         self._spacing_s: float | None = None
-        """The widest between two frames. A file's may be far apart, and none be missing."""
+        """The usual time between frames. A file's may be far apart, and none be missing."""
         self._interrupted = False
         self._patience_s, self._phase_lost = patience_s, False
         self._bands: Bands | None = None
@@ -81,7 +81,9 @@ class Watch:
             return
         self._interrupted = self.interrupted(frame.time)
         if self._framed:
-            self._spacing_s = max(self._waited_s(frame.time), self._spacing_s or 0.0)
+            waited_s = self._waited_s(frame.time)
+            usual_s = waited_s if self._spacing_s is None else self._spacing_s
+            self._spacing_s = usual_s + _SPACING_WEIGHT * (waited_s - usual_s)
         self._framed = frame.time
         if self._bands is None or not self._bands.fits(frame.wavelengths_nm):
             self._bands = Bands(frame.wavelengths_nm)
