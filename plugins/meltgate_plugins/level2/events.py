@@ -138,7 +138,7 @@ class EventTags:
         """Whether no tag can still be on its way: a server may send one PLC scan in pieces."""
         assert self._pending is not None
         cued = self._pending.stamp or math.inf
-        return all(p == self._cue or (s.stamp or 0) >= cued for p, s in self._held.items())
+        return all(p == self._cue or s.when >= cued for p, s in self._held.items())
 
     def _fault(self) -> Reading | None:
         """A Bad reading, if any of the tags is unusable."""

@@ -54,8 +54,11 @@ class Level2Source(Source):
         self._pins.load()
         settings, scanner, last = self._settings, self._scanner, self._last
         async with connect(settings, self._site.state, last.link if last else None) as link:
-            fresh, self._last = Subscription(scanner.watches, settings, self._pins.uris), None
-            subscription = last if last and link.resumed else fresh
+            self._last = None
+            if last and link.resumed:
+                subscription = last
+            else:
+                subscription = Subscription(scanner.watches, settings, self._pins.uris)
             async with subscription.opened(link):
                 ear = Ear(subscription, Pulse(settings), Timing(clock))
                 await ear.settle(scanner.watches, settings.timeout_s)
