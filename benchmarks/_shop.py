@@ -14,8 +14,8 @@ from tests.support import GatewayProcess
 
 from meltgate.api import CLOCK, tick
 from meltgate.bundles import SHIPPED
-from meltgate.control import request
 from meltgate.journal import JournalReader
+from meltgate.service.control_client import request
 
 DAY_S = 86_400
 

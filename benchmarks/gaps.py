@@ -14,7 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from meltgate.api import PROBES, Reading, Shape
-from meltgate.service.lineup import Lineup
+from meltgate.service.active_models import ActiveModels
 from meltgate.service.models import Models
 from meltgate.service.sources import stale
 from meltgate.settings import Settings
@@ -33,7 +33,7 @@ def engine_for(plant, models):
         for name, each in plant.stations.items()
     }
     settings = Settings(stations=stations, predictors={"ladle": {"advice": True}}, deadline_s=60)
-    return Lineup.build(settings, Models(settings)).engine
+    return ActiveModels.build(settings, Models(settings)).engine
 
 
 def found_after(plant, before, during):

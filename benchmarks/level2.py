@@ -14,7 +14,7 @@ import numpy as np
 from asyncua import Client, ua
 
 from meltgate.api import Feed, Kind, Reading, Site, Stage, StationSettings
-from meltgate.service.sources import Link
+from meltgate.service.sources import SourceThread
 from meltgate_plugins.level2.source import Level2Source
 from meltgate_plugins.simulator.mock_server import NAMESPACE, MockLevel2
 
@@ -116,10 +116,10 @@ def main():
         os.kill(server.pid, signal.SIGCONT)
         return time.time()
 
-    pump = SimpleNamespace(
+    engine_thread = SimpleNamespace(
         put=lambda _, done, __: done(), lose=lambda *_: None, catch_up=lambda *_: None
     )
-    link = Link("level2", build(settings), pump, CLOCK)
+    link = SourceThread("level2", build(settings), engine_thread, CLOCK)
     link.start()
     print(f"\n| Outage | Slowest of {OUTAGES} recoveries, s |\n|---|---|")
     for name, outage in (("server restarted", restart), ("server frozen", freeze)):

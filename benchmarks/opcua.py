@@ -21,11 +21,11 @@ from asyncua import Client, Server, ua
 from benchmarks._subscribers import MOVING, NODES, SILENT_TIMEOUT_S, crowd, deaf_crowd, subscriber
 
 from meltgate.api import Estimate, Reading, kind_of
+from meltgate.cli.serve import serve
 from meltgate.journal import Journal
 from meltgate.opcua.nodes import NAMESPACE, address_space, node_id
-from meltgate.serve import serve
-from meltgate.service.board import Board
 from meltgate.service.gateway import Gateway
+from meltgate.service.tag_table import TagTable
 from meltgate.settings import load_settings
 
 KEPT_EVERY_S = {"LF1.Temperature": 5, "RH1.Temperature": 1}
@@ -71,7 +71,7 @@ def nodes_of(gateway):
 def with_moving_tags(config):
     gateway = Gateway(load_settings(config))
     gateway.outputs |= {output.tag: output for output in MOVING}
-    gateway.board = Board(gateway.outputs, gateway.clock)
+    gateway.tag_table = TagTable(gateway.outputs, gateway.clock)
     return gateway
 
 
@@ -82,16 +82,16 @@ async def moves():
 
 
 def ours(config, pipe):
-    """The whole gateway, with a heat at the ladle furnace. Tags move by way of its board."""
+    """The whole gateway, with a heat at the ladle furnace. Tags move by way of its tag table."""
 
     async def feed(gateway):
         for name, value in {"heat": "1", "steel_t": 200.0, "probe_temperature_c": 1580.0}.items():
-            gateway.pump.put([Reading("LF1", name, value, time.time(), kind_of(name))])
+            gateway.engine_thread.put([Reading("LF1", name, value, time.time(), kind_of(name))])
             await asyncio.sleep(1)
         pipe.send("ready")
         async for now, value in moves():
             estimates = [Estimate(output.tag, "1", now, value) for output in MOVING]
-            gateway.board.post(estimates, time.monotonic())
+            gateway.tag_table.post(estimates, time.monotonic())
 
     serve(with_moving_tags(config), None, feed)
 

@@ -36,8 +36,8 @@ from tests.support import until
 from meltgate.api import Feed, Kind, Reading
 from meltgate.journal import Journal, JournalReader
 from meltgate.opcua.nodes import node_id
-from meltgate.service.chronicle import SNAPSHOT_READINGS
 from meltgate.service.gateway import Gateway
+from meltgate.service.recovery_log import SNAPSHOT_READINGS
 from meltgate.settings import load_settings
 from meltgate_plugins.simulator.mock_server import MockLevel2
 from meltgate_plugins.simulator.plant import Plant
@@ -115,15 +115,15 @@ async def recovery(gateway, readings_per_s):
 
 def snapshot_pause(gateway, folder):
     """The engine's thread does this between two scans. It is timed here, on the same state."""
-    lineup = Gateway(load_settings(gateway.config)).lineup
+    active_models = Gateway(load_settings(gateway.config)).active_models
     with JournalReader(gateway.state) as reader:
-        lineup.take_over(reader.snapshot()[0])
+        active_models.take_over(reader.snapshot()[0])
     folder.mkdir()
     pauses = []
     with contextlib.closing(Journal(folder, 1, 100)) as journal:
         for _ in range(6):
             began = time.thread_time()
-            journal.add_snapshot(lineup.engine.save())
+            journal.add_snapshot(active_models.engine.save())
             pauses.append(1000 * (time.thread_time() - began))
     return {"A snapshot holds the engine, ms": f"{median(pauses[1:]):.0f} (first {pauses[0]:.0f})"}
 

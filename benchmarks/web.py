@@ -23,7 +23,7 @@ import numpy as np
 from tests.support import GatewayProcess
 
 from meltgate.bundles import SHIPPED
-from meltgate.control import request
+from meltgate.service.control_client import request
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import of_plant, play
 

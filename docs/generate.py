@@ -17,9 +17,9 @@ from pydantic_core import to_jsonable_python
 
 from meltgate.api import SIGNALS, Cause, Kind, Phase, Shape
 from meltgate.cli import main as meltgate
-from meltgate.discovery import offered
 from meltgate.service.gateway import Gateway
 from meltgate.settings import Settings
+from meltgate.system.discovery import offered
 from meltgate.testing import SHOP
 
 REFERENCE = Path(__file__).parent / "reference"

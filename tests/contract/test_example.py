@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from meltgate.api import HEAT, Feed, Kind, Reading, tick
-from meltgate.control import request
+from meltgate.service.control_client import request
 from meltgate_plugins.simulator.mock_server import MockLevel2
 from support import GatewayProcess, until
 

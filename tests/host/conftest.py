@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from meltgate.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import SHIPPED_PREDICTORS
 from support import GatewayProcess
 
 

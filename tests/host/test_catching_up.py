@@ -51,8 +51,8 @@ class Shop:
     async def running(self):
         async with self.gateway.running():
             self.gateway.recordings.append(self)
-            yield self.gateway.pump
-            self.gateway.pump.put([tick(self.scans[-1][0].time)])
+            yield self.gateway.engine_thread
+            self.gateway.engine_thread.put([tick(self.scans[-1][0].time)])
             self.estimates = await self.gateway.ask(lambda engine: dict(engine.estimates))
 
     def put(self, step):
@@ -65,18 +65,20 @@ class Shop:
                 if source in self.missed:
                     self.missed[source].append(scan)
                 else:
-                    self.gateway.pump.put(scan, bookmarks={source: {"scan": number}})
+                    self.gateway.engine_thread.put(scan, bookmarks={source: {"scan": number}})
 
     def lose(self, source, number):
         feeds = [feed for feed in self.plant.feeds if feed.station in SOURCES[source]]
         latest = {r[:2]: r for scan in self.scans[:number] for r in scan}
         found = [latest[f[:2]] for f in feeds if f.kind is not Kind.EVENT and f[:2] in latest]
         self.missed[source] = [found]
-        self.gateway.pump.lose(source, stale(feeds, self.scans[number - 1][0].time, "lost"))
+        self.gateway.engine_thread.lose(
+            source, stale(feeds, self.scans[number - 1][0].time, "lost")
+        )
 
     def regain(self, source, number):
         missed = Missed(self.missed.pop(source))
-        self.gateway.pump.catch_up(source, missed, {source: {"scan": number - 1}})
+        self.gateway.engine_thread.catch_up(source, missed, {source: {"scan": number - 1}})
 
     def journalled(self):
         by_station = defaultdict(list)
@@ -100,8 +102,8 @@ class Shop:
 
 
 async def reset(shop):
-    pump = shop.gateway.pump
-    await shop.gateway.ask(lambda _: pump.renew(0, [*map(Reset, shop.plant.stations)]))
+    engine_thread = shop.gateway.engine_thread
+    await shop.gateway.ask(lambda _: engine_thread.renew(0, [*map(Reset, shop.plant.stations)]))
 
 
 @pytest.fixture
@@ -160,7 +162,7 @@ async def test_past_the_limit_the_readings_count_but_the_gap_stands(
         shop.play(SCANS - 10, SCANS)
         shop.regain("ladles", SCANS)
     found, right = (
-        each.gateway.lineup.engine.shop.stations["RH1"].stay for each in (shop, unbroken)
+        each.gateway.active_models.engine.shop.stations["RH1"].stay for each in (shop, unbroken)
     )
     assert (summarise(found), found.probes) == (summarise(right), right.probes)
     assert found.gap_ended and shop.good().items() < unbroken.good().items()
@@ -170,13 +172,15 @@ async def test_a_predictor_that_is_slow_to_save_does_not_hide_the_loss(
     tmp_path, plant, models, monkeypatch
 ):
     shop, freed = Shop(tmp_path, plant, models), threading.Event()
-    async with shop.running() as pump:
+    async with shop.running() as engine_thread:
         shop.play(0, SCANS)
         guard = await shop.gateway.ask(lambda engine: engine.predictors["endpoint"])
         guard._deadline_s = 0.05
         monkeypatch.setattr(guard.inner, "save", freed.wait)
         shop.lose("ladles", SCANS)
-        await until(lambda: pump.watch() or pump.engine.shop.stations["RH1"].verdict.bad)
+        await until(
+            lambda: engine_thread.watch() or engine_thread.engine.shop.stations["RH1"].verdict.bad
+        )
         freed.set()
 
 
@@ -184,16 +188,18 @@ async def test_a_predictor_that_hangs_in_the_second_run_keeps_what_it_had_learnt
     tmp_path, plant, models, monkeypatch
 ):
     shop, freed = Shop(tmp_path, plant, models), threading.Event()
-    async with shop.running() as pump:
+    async with shop.running() as engine_thread:
         shop.play(0, SCANS - 10)
         shop.lose("ladles", SCANS - 10)
         shop.play(SCANS - 10, SCANS)
         old = await shop.gateway.ask(lambda engine: engine.predictors["tracker"])
         monkeypatch.setattr(type(old.inner), "update", lambda *_: freed.wait() and ())
         shop.regain("ladles", SCANS)
-        new = await until(lambda: (now := pump.engine.predictors["tracker"]) is not old and now)
+        new = await until(
+            lambda: (now := engine_thread.engine.predictors["tracker"]) is not old and now
+        )
         new._deadline_s = 0.05
-        saved = pump.ask(lambda engine: engine.save())
-        await until(lambda: pump.watch() or saved.done())
+        saved = engine_thread.ask(lambda engine: engine.save())
+        await until(lambda: engine_thread.watch() or saved.done())
     freed.set()
     assert saved.result()["predictors"]["tracker"]["state"]["RH1"]["histories"]

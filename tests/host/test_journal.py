@@ -56,7 +56,7 @@ def test_the_file_stops_growing_at_its_size_limit(tmp_path):
 
 
 async def test_a_flood_of_readings_is_trimmed_without_waiting_for_the_clock(tmp_path, monkeypatch):
-    monkeypatch.setattr("meltgate.journal._scribe.TRIM_S", 3600)
+    monkeypatch.setattr("meltgate.journal._writer_thread.TRIM_S", 3600)
 
     def values():
         with JournalReader(tmp_path) as reader:

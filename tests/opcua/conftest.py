@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from meltgate.opcua.passwords import hashed
+from meltgate.system.passwords import hashed
 from opcua.rig import PASSWORD, Steered, new_identity
 
 

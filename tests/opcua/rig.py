@@ -10,8 +10,8 @@ from pathlib import Path
 from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 
-from meltgate.assembly import SHIPPED_PREDICTORS
 from meltgate.certificates import own_certificate
+from meltgate.service.assembly import SHIPPED_PREDICTORS
 from support import GatewayProcess, until
 
 HERE = Path(__file__).parent

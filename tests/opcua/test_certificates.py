@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from meltgate.api import UserError
 from meltgate.certificates import TrustList, load_own, names_in, own_paths, parse, thumbprint
 from meltgate.journal import JournalReader
-from meltgate.opcua.access import Door
-from meltgate.opcua.settings import OpcUaSettings
+from meltgate.opcua.access import AccessControl
+from meltgate.settings.opcua import OpcUaSettings
 from opcua.rig import Steered, new_identity, standard
 
 
@@ -71,11 +71,11 @@ async def test_a_damaged_key_stops_a_strict_gateway_and_only_alarms_an_open_one(
 
 
 def test_rejected_certificates_are_bounded_and_their_names_stay_text(tmp_path, trusted, caplog):
-    door = Door(OpcUaSettings(), tmp_path)
+    access = AccessControl(OpcUaSettings(), tmp_path)
     for number in range(60):
         last = signed(trusted[1], 5, f"\x1b[2J\n{number}")
         with pytest.raises(ua.uaerrors.BadCertificateUntrusted):
-            door.admit(last, "plc")
+            access.admit(last, "plc")
     clients = TrustList(tmp_path)
     assert len(clients.listed(clients.rejected)) == len(caplog.messages) == 50
     assert clients.find(clients.rejected, thumbprint(last)) == last
@@ -89,7 +89,7 @@ def test_a_certificate_that_is_out_of_date_is_neither_trusted_nor_admitted(tmp_p
     clients.trusted.mkdir(parents=True)
     (clients.trusted / f"{thumbprint(expired)}.der").write_bytes(der(expired))
     with pytest.raises(ua.uaerrors.BadCertificateTimeInvalid):
-        Door(OpcUaSettings(), tmp_path).admit(expired, "plc")
+        AccessControl(OpcUaSettings(), tmp_path).admit(expired, "plc")
 
 
 async def test_certs_says_what_it_cannot_use(locked):

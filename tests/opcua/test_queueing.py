@@ -12,10 +12,10 @@ from asyncua import Client, ua
 from asyncua.ua.ua_binary import struct_from_binary
 
 from meltgate.api import Output
-from meltgate.opcua.access import Door
+from meltgate.opcua.access import AccessControl
 from meltgate.opcua.nodes import NAMESPACE, address_space
-from meltgate.opcua.settings import OpcUaSettings
 from meltgate.opcua.stack import Server
+from meltgate.settings.opcua import OpcUaSettings
 from opcua.rig import bare_channel, open_session, tag
 from support import free_port, until
 
@@ -100,7 +100,7 @@ def values(result):
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def _shop(tmp_path_factory):
     settings = OpcUaSettings(port=free_port())
-    server = Server(settings, Door(settings, tmp_path_factory.mktemp("state")))
+    server = Server(settings, AccessControl(settings, tmp_path_factory.mktemp("state")))
     await server.init()
     await server.register_namespace(NAMESPACE)
     server.add(address_space([Output("LF1.Value", "A number", "K", (0, 100))], []))

@@ -12,9 +12,9 @@ from meltgate.api import UserError
 from meltgate.certificates import parse, thumbprint
 from meltgate.journal import JournalReader
 from meltgate.opcua.server import with_nodes
-from meltgate.opcua.settings import OpcUaSettings
 from meltgate.service.gateway import Gateway
 from meltgate.settings import load_settings, validated
+from meltgate.settings.opcua import OpcUaSettings
 from opcua.rig import PASSWORD, Steered, bare_channel, new_identity, open_session, standard, tag
 from support import meltgate, until
 

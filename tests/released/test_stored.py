@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from meltgate.control import request
+from meltgate.service.control_client import request
 from support import GatewayProcess, until
 
 HERE = Path(__file__).parent

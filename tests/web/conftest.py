@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from selenium import webdriver
 
-from meltgate.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import SHIPPED_PREDICTORS
 from support import GatewayProcess
 
 _FLAGS = [

@@ -10,8 +10,8 @@ import time
 from level2.plc import Cable
 from meltgate.api import Shape, tick
 from meltgate.bundles import SHIPPED, Bundle, load_bundle, write_bundle
-from meltgate.control import request
 from meltgate.journal import JournalReader
+from meltgate.service.control_client import request
 from meltgate.service.gateway import Gateway
 from meltgate.settings import load_settings
 from meltgate_plugins.simulator.plant import Plant
@@ -70,7 +70,7 @@ class Trial:
             await self.cable.plug_in()
             stack.push_async_callback(self.cable.pull_out)
             self.gateway = GatewayProcess(self.folder, self.settings())
-            self.unfaulted = Gateway(load_settings(self.gateway.config)).lineup.engine
+            self.unfaulted = Gateway(load_settings(self.gateway.config)).active_models.engine
             self.unfaulted.step(self.playback.opening)
             outputs = self.unfaulted.outputs
             self.tags = [tag for tag in outputs if outputs[tag].shape is Shape.ESTIMATE]

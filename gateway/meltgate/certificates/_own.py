@@ -17,7 +17,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from meltgate.certificates._x509 import in_date, names_in, parse
 from meltgate.errors import UserError
-from meltgate.files import write_whole
+from meltgate.system.files import write_whole
 
 LIFETIME = timedelta(days=3650)
 WARNING = timedelta(days=90)

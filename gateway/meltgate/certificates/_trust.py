@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from meltgate.certificates._x509 import in_date, parse, subject, thumbprint
 from meltgate.errors import UserError
-from meltgate.files import write_whole
+from meltgate.system.files import write_whole
 
 MAX_REJECTED = 50
 """Anyone who reaches the port can add one, so the oldest give way."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from meltgate.discovery import installed, offered
 from meltgate.errors import UserError
+from meltgate.system.discovery import installed, offered
 
 _IF_DAMAGED = (
     "If it is damaged, stop the gateway, rename journal.sqlite to damaged-1.sqlite and start it: "

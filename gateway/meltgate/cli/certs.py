@@ -69,7 +69,7 @@ def renew(config: Path) -> None:
 @click.command("hash-password")
 def hash_password() -> None:
     """Ask for an OPC UA user's password, and print its `password_hash`."""
-    from meltgate.opcua.passwords import hashed
+    from meltgate.system.passwords import hashed
 
     password = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     click.echo(hashed(password))
@@ -79,7 +79,7 @@ def _change(config: Path, action: str, certificate: Any = None) -> None:
     """A running gateway makes the change itself, since only it may write its journal."""
     from cryptography.hazmat.primitives.serialization import Encoding
 
-    from meltgate.control import NotRunning, request
+    from meltgate.service.control_client import NotRunning, request
     from meltgate.settings import load_settings
 
     settings = load_settings(config)
@@ -91,8 +91,8 @@ def _change(config: Path, action: str, certificate: Any = None) -> None:
 
 
 def _change_while_stopped(settings: Any, action: str, pem: str) -> str:
-    from meltgate.certificates.changes import change_certificates
-    from meltgate.stopped import in_its_place
+    from meltgate.journal.stopped import in_its_place
+    from meltgate.service.certificate_orders import change_certificates
 
     with in_its_place(settings) as (journal, user):
         return change_certificates(settings, journal, user, action, pem)

@@ -8,10 +8,10 @@ import click
 
 from meltgate.cli.settings_option import TEMPLATES, config_option
 from meltgate.errors import UserError
-from meltgate.files import hand_back
+from meltgate.system.files import hand_back
 
 if TYPE_CHECKING:
-    from meltgate.checkup import Finding
+    from meltgate.maintenance.checkup import Finding
     from meltgate.service.gateway import Gateway
 
 
@@ -32,14 +32,14 @@ def init(file: Path) -> None:
 )
 def check(config: Path, connect: bool) -> None:
     """Check the settings, the bundles and their wiring."""
-    from meltgate.checkup import wiring
-    from meltgate.logs import start_logging
+    from meltgate.maintenance.checkup import wiring
     from meltgate.service.gateway import Gateway
     from meltgate.settings import load_settings
+    from meltgate.system.logs import start_logging
 
     start_logging()
     gateway = Gateway(load_settings(config))
-    findings = list(wiring(gateway.lineup.models.site(), gateway.sources))
+    findings = list(wiring(gateway.active_models.models.site(), gateway.sources))
     if connect:
         findings += _connect(gateway)
         hand_back(gateway.settings.state)
@@ -57,11 +57,11 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
     from rich.console import Console
 
     from meltgate.api import Frame
-    from meltgate.checkup import Finding, doubt, sample, unheard, unit_of
+    from meltgate.cli.terminal import plain, table
+    from meltgate.maintenance.checkup import Finding, doubt, sample, unheard, unit_of
     from meltgate.service.sources import described
-    from meltgate.terminal import plain, table
 
-    site = gateway.lineup.models.site()
+    site = gateway.active_models.models.site()
     for name, source in gateway.sources.items():
         try:
             items = asyncio.run(sample(source, gateway.clock))

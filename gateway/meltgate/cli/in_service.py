@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from meltgate.cli.settings_option import config_option, state_of
-from meltgate.control import request
+from meltgate.service.control_client import request
 
 _station = click.argument("station")
 _bundle = click.argument("bundle", type=click.Path(path_type=Path), required=False)

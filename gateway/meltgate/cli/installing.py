@@ -51,7 +51,7 @@ def install(root: Path) -> None:
 @config_option
 def backup(archive: Path, config: Path) -> None:
     """Pack the settings, journal, models and certificates into a zip file."""
-    from meltgate.backup import back_up
+    from meltgate.maintenance.backup import back_up
 
     back_up(config, archive)
     click.echo(f"Wrote {archive}. It holds the gateway's private key: keep it safe.")
@@ -62,6 +62,6 @@ def backup(archive: Path, config: Path) -> None:
 @config_option
 def restore(archive: Path, config: Path) -> None:
     """Unpack a backup onto this computer, before the gateway first runs."""
-    from meltgate import backup
+    from meltgate.maintenance import backup
 
     click.echo(f"Restored {backup.restore(archive, config)}")

@@ -7,7 +7,7 @@ import click
 
 from meltgate.cli.options import table_options
 from meltgate.cli.settings_option import config_option
-from meltgate.control import NotRunning, request
+from meltgate.service.control_client import NotRunning, request
 
 
 @click.command()
@@ -27,7 +27,7 @@ from meltgate.control import NotRunning, request
 @config_option
 def export(out: Path, days: float, config: Path) -> None:
     """Write the journal as heat tables and an event log to train on."""
-    from meltgate import exchange
+    from meltgate.records import exchange
     from meltgate.settings import load_settings
 
     for line in exchange.export(load_settings(config), out, days):
@@ -41,8 +41,8 @@ def export(out: Path, days: float, config: Path) -> None:
 @table_options
 def import_results(file: Path, station: str, config: Path, options: Any) -> None:
     """Add late or corrected lab results to the journal, by heat."""
-    from meltgate.exchange import read_results
-    from meltgate.results import import_while_stopped
+    from meltgate.records.exchange import read_results
+    from meltgate.records.lab_results import import_while_stopped
     from meltgate.settings import load_settings
 
     settings, results = load_settings(config), read_results(file, options, station)

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from meltgate.cli.settings_option import config_option, state_of
-from meltgate.control import NotRunning, request
+from meltgate.service.control_client import NotRunning, request
 
 
 @click.command()
@@ -18,7 +18,7 @@ def status(as_json: bool, config: Path) -> None:
     """Show a running gateway's heats, faults and models. Exits with 1 if it is not healthy."""
     from rich.console import Console
 
-    from meltgate.terminal import full_view
+    from meltgate.cli.terminal import full_view
 
     state = request(state_of(config), "status")
     if as_json:
@@ -34,7 +34,7 @@ def watch(config: Path) -> None:
     """Keep the status on the screen until Ctrl-C."""
     from rich.live import Live
 
-    from meltgate.terminal import full_view, plain
+    from meltgate.cli.terminal import full_view, plain
 
     state = state_of(config)
     with Live(full_view(request(state, "status")), auto_refresh=False, screen=True) as screen:

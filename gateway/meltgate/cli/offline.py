@@ -48,7 +48,7 @@ def refuse_overwriting(records: Path, out: Path) -> None:
 
 def _load(folder: Path) -> tuple["ModelKind", "Bundle"]:
     from meltgate.bundles import load_bundle
-    from meltgate.discovery import installed
+    from meltgate.system.discovery import installed
 
     bundle = load_bundle(folder)
     return installed("kinds", bundle.card.kind), bundle

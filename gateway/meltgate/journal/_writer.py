@@ -11,14 +11,14 @@ from typing import Any
 from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay
 from meltgate.engine import summarise
 from meltgate.journal._schema import verdict_text
-from meltgate.journal._scribe import NO_BOOKMARKS, Bookmarks, Entry, Scribe, insert
+from meltgate.journal._writer_thread import NO_BOOKMARKS, Bookmarks, Entry, JournalWriter, insert
 
 _LAST_READING = "SELECT ifnull(max(id), 0) FROM readings"
 Scans = Sequence[Sequence[Reading]]
 _log = logging.getLogger(__name__)
 
 
-class Journal(Scribe):
+class Journal(JournalWriter):
     def add_scans(self, scans: Scans, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
         """In one commit, with where their sources stood after them."""
         self._added.append(self._scans(scans)._replace(bookmarks=bookmarks))

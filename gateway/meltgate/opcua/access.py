@@ -10,8 +10,8 @@ from asyncua import ua
 from cryptography import x509
 
 from meltgate.certificates import TrustList, in_date, subject, thumbprint
-from meltgate.opcua import passwords
-from meltgate.opcua.settings import OpcUaSettings
+from meltgate.settings.opcua import OpcUaSettings
+from meltgate.system import passwords
 
 _QUIET_S = 600.0
 _MAX_COMPLAINTS = 50
@@ -19,7 +19,7 @@ _MAX_COMPLAINTS = 50
 _log = logging.getLogger(__name__)
 
 
-class Door:
+class AccessControl:
     """`certificate` is always the one that encrypts the channel, or None if none does."""
 
     def __init__(self, settings: OpcUaSettings, state: Path) -> None:

@@ -11,7 +11,7 @@ from cryptography import x509
 
 from meltgate.api import UserError
 from meltgate.certificates import load_own, warning_about
-from meltgate.opcua.access import Door
+from meltgate.opcua.access import AccessControl
 from meltgate.opcua.alarms import Alarms
 from meltgate.opcua.history import History
 from meltgate.opcua.methods import answer_methods
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 async def with_nodes(gateway: Gateway) -> tuple[Server, list[ua.NodeId]]:
     """A server that does not listen yet, and the nodes of our namespace in it."""
     settings = gateway.settings
-    server = Server(settings.opcua, Door(settings.opcua, settings.state))
+    server = Server(settings.opcua, AccessControl(settings.opcua, settings.state))
     await server.init()
     await server.register_namespace(NAMESPACE)
     items = address_space(gateway.outputs.values(), (m for _, m in gateway.methods.values()))
@@ -46,7 +46,7 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
     alarms, itself = Alarms(server, gateway.outputs, gateway.journal), ServerObject(server, gateway)
     await itself.describe()
     for part in (Values(server, gateway.outputs), alarms, itself):
-        await gateway.board.listen(part.show)
+        await gateway.tag_table.listen(part.show)
     try:
         await server.start()
     except OSError as error:

@@ -9,10 +9,10 @@ from asyncua.server.browse_continuation import MAX_CONTINUATION_POINTS
 
 from meltgate.api import Estimate
 from meltgate.opcua import limits
-from meltgate.opcua.settings import OpcUaSettings
 from meltgate.opcua.stack import Server
 from meltgate.service import health
 from meltgate.service.gateway import Gateway
+from meltgate.settings.opcua import OpcUaSettings
 
 _Type = ua.VariantType
 _CAN = "Server_ServerCapabilities_"
@@ -49,7 +49,7 @@ class ServerObject:
 
     def _service_level(self) -> int:
         """In the ranges of OPC UA part 4, by which a client chooses between redundant servers."""
-        gateway, shown = self._gateway, self._gateway.board.estimates
+        gateway, shown = self._gateway, self._gateway.tag_table.estimates
         if shown[health.HEALTHY].value:
             return 255
         up = [link.up for link in gateway.links]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from meltgate.api import UserError
-from meltgate.control import MAX_REQUEST_BYTES, socket_path
+from meltgate.service.control_client import MAX_REQUEST_BYTES, socket_path
 from meltgate.service.gateway import Gateway
 from meltgate.service.orders import Orders
 from meltgate.service.status import status

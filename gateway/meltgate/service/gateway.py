@@ -1,4 +1,4 @@
-"""The gateway without its servers: sources, engine, journal and board, started and stopped."""
+"""The gateway without its servers: sources, engine, journal and tag table, started and stopped."""
 
 import asyncio
 import contextlib
@@ -11,19 +11,19 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from meltgate.api import Bookmark, Estimate, Feed, Method, Output, Step, tick
-from meltgate.assembly import build_recorders, build_sources
 from meltgate.engine import Engine
 from meltgate.journal import FILE, Journal, JournalReader, owning
 from meltgate.service import health
-from meltgate.service.board import Board
-from meltgate.service.chronicle import Chronicle
+from meltgate.service.active_models import ActiveModels
+from meltgate.service.assembly import build_recorders, build_sources
 from meltgate.service.clock import PlantClock
-from meltgate.service.history import History
-from meltgate.service.lineup import Lineup
+from meltgate.service.engine_thread import EngineThread
+from meltgate.service.history import HistoryFilter
 from meltgate.service.models import Models
-from meltgate.service.pump import Pump
-from meltgate.service.recorders import Recording
-from meltgate.service.sources import Link, stale
+from meltgate.service.recorders import RecorderThread
+from meltgate.service.recovery_log import RecoveryLog
+from meltgate.service.sources import SourceThread, stale
+from meltgate.service.tag_table import TagTable
 from meltgate.settings import Settings
 
 TICK_S = 0.5
@@ -40,37 +40,39 @@ class Gateway:
     """Building one checks the settings and touches nothing; `running` does the rest."""
 
     journal: Journal
-    pump: Pump
+    engine_thread: EngineThread
 
     def __init__(self, settings: Settings, demo: bool = False) -> None:
         self.settings, self.demo = settings, demo
         self.clock = PlantClock(settings.clock == "source")
-        self.lineup = Lineup.build(settings, Models(settings, demo))
-        site = self.lineup.models.site()
+        self.active_models = ActiveModels.build(settings, Models(settings, demo))
+        site = self.active_models.models.site()
         self.sources = build_sources(settings, site)
-        self.recordings = [Recording(*each) for each in build_recorders(settings, site).items()]
-        self.outputs: dict[str, Output] = self.lineup.engine.outputs | health.health_outputs(
+        self.recordings = [
+            RecorderThread(*each) for each in build_recorders(settings, site).items()
+        ]
+        self.outputs: dict[str, Output] = self.active_models.engine.outputs | health.health_outputs(
             self.sources
         )
-        self.board = Board(self.outputs, self.clock)
+        self.tag_table = TagTable(self.outputs, self.clock)
         self.methods: dict[str, tuple[str, Method]] = {
             method.tag: (name, method)
-            for name, predictor in self.lineup.engine.predictors.items()
+            for name, predictor in self.active_models.engine.predictors.items()
             for method in predictor.methods
         }
-        self.links: list[Link] = []
+        self.links: list[SourceThread] = []
         self.addresses: dict[str, str] = {}
         """Where each server listens, once it does."""
         self.certificate_fault = ""
-        self._history = History(self.outputs, self.clock.follows_source)
+        self._history = HistoryFilter(self.outputs, self.clock.follows_source)
 
     @property
     def faults(self) -> dict[str, str]:
         """By alarm tag: what is wrong, or nothing."""
-        plugins = [g.fault for g in self.pump.guards] + [r.fault for r in self.recordings]
+        plugins = [g.fault for g in self.engine_thread.guards] + [r.fault for r in self.recordings]
         return {
             health.JOURNAL: self.journal.fault,
-            health.MODEL: "; ".join(self.lineup.models.faults.values()),
+            health.MODEL: "; ".join(self.active_models.models.faults.values()),
             health.PLUGIN: "; ".join(filter(None, plugins)),
             health.CERTIFICATE: self.certificate_fault,
         } | {
@@ -81,11 +83,13 @@ class Gateway:
 
     @property
     def dropped_frames(self) -> int:
-        return self.pump.dropped_frames + sum(s.dropped_frames for s in self.sources.values())
+        return self.engine_thread.dropped_frames + sum(
+            s.dropped_frames for s in self.sources.values()
+        )
 
     @property
     def engine_lag_s(self) -> float:
-        return time.monotonic() - self.pump.progressed
+        return time.monotonic() - self.engine_thread.progressed
 
     @property
     def working(self) -> bool:
@@ -93,7 +97,7 @@ class Gateway:
 
     async def ask(self, question: Callable[[Engine], _Result]) -> _Result:
         """Look at the engine between two scans, on its own thread."""
-        return await asyncio.wrap_future(self.pump.ask(question))
+        return await asyncio.wrap_future(self.engine_thread.ask(question))
 
     async def call(self, method: str, arguments: Sequence[Any]) -> Sequence[Any]:
         name = self.methods[method][0]
@@ -113,24 +117,30 @@ class Gateway:
             stack.callback(self.journal.close)
             bookmarks = self._recover()
             self._loop = asyncio.get_running_loop()
-            chronicle = Chronicle(self.journal, bookmarks)
-            self.pump = Pump(self.lineup.engine, chronicle, self.clock, self._deliver, self._revive)
+            recovery_log = RecoveryLog(self.journal, bookmarks)
+            self.engine_thread = EngineThread(
+                self.active_models.engine, recovery_log, self.clock, self._deliver, self._revive
+            )
             self._distrust_recovered()
             self.links = [
-                Link(name, each, self.pump, self.clock, bookmarks.get(name))
+                SourceThread(name, each, self.engine_thread, self.clock, bookmarks.get(name))
                 for name, each in self.sources.items()
             ]
             self.journal.start()
-            parts: list[Recording | Pump | Link] = [*self.recordings, self.pump, *self.links]
+            parts: list[RecorderThread | EngineThread | SourceThread] = [
+                *self.recordings,
+                self.engine_thread,
+                *self.links,
+            ]
             for part in parts:
                 part.start()
                 stack.push_async_callback(asyncio.to_thread, part.stop)
-            await self.board.listen(self._journal_changes)
+            await self.tag_table.listen(self._journal_changes)
             yield
 
     async def watch(self) -> None:
         """Run until cancelled: ticks, lifetimes, deadlines and the gateway's own tags."""
-        beats, beaten, tick_at = 0, self.pump.progressed, 0.0
+        beats, beaten, tick_at = 0, self.engine_thread.progressed, 0.0
         while True:
             now = time.monotonic()
             self._check_engine(now)
@@ -138,18 +148,18 @@ class Gateway:
                 link.watch()
             if now >= tick_at:
                 tick_at = now + TICK_S - WATCH_S / 2
-                self.pump.tick()
-            self.board.expire()
-            if self.pump.progressed > beaten:
-                beats, beaten = (beats + 1) % 2**31, self.pump.progressed
-            self.board.post(self._own_estimates(beats), now)
+                self.engine_thread.tick()
+            self.tag_table.expire()
+            if self.engine_thread.progressed > beaten:
+                beats, beaten = (beats + 1) % 2**31, self.engine_thread.progressed
+            self.tag_table.post(self._own_estimates(beats), now)
             await asyncio.sleep(WATCH_S)
 
     def _check_engine(self, now: float) -> None:
-        self.pump.watch()
-        if self.pump.failure is not None:
-            raise Fatal("the engine failed") from self.pump.failure
-        for guard in self.pump.guards:
+        self.engine_thread.watch()
+        if self.engine_thread.failure is not None:
+            raise Fatal("the engine failed") from self.engine_thread.failure
+        for guard in self.engine_thread.guards:
             if now - (guard.busy_since or now) > self.settings.stuck_s:
                 raise Fatal(f"the predictor {guard.name} is stuck")
 
@@ -169,18 +179,18 @@ class Gateway:
         Returns where the sources stood.
         """
         bookmarks: dict[str, Bookmark] = {}
-        for fault in self.lineup.models.faults.values():
+        for fault in self.active_models.models.faults.values():
             _log.error("%s", fault)
         with contextlib.suppress(OSError):  # A full disk shows as the journal's fault.
-            self.lineup.models.save()
+            self.active_models.models.save()
         if not (self.settings.state / FILE).exists():
             return bookmarks
-        engine = self.lineup.engine
+        engine = self.active_models.engine
         try:
             with JournalReader(self.settings.state) as reader:
                 state, position = reader.snapshot()
                 if state is not None:
-                    self.lineup.take_over(state)
+                    self.active_models.take_over(state)
                 for scan in reader.scans(position):
                     engine.step(scan)
                     self.journal.add_heats(engine.last_step.events)
@@ -197,23 +207,23 @@ class Gateway:
 
     def _revive(self, state: Any) -> Engine:
         """On the engine's thread. A plugin is only ever asked to restore itself when it is new."""
-        lineup = Lineup.build(self.settings, self.lineup.models)
-        lineup.take_over(state)
-        self.lineup = lineup
-        return lineup.engine
+        active_models = ActiveModels.build(self.settings, self.active_models.models)
+        active_models.take_over(state)
+        self.active_models = active_models
+        return active_models.engine
 
     def _distrust_recovered(self) -> None:
         if self.demo:
-            self.pump.put([tick(0)])
+            self.engine_thread.put([tick(0)])
             return
-        shop, why = self.lineup.engine.shop, "no source has been heard since the start"
+        shop, why = self.active_models.engine.shop, "no source has been heard since the start"
         owners = {feed[:2]: name for name, each in self.sources.items() for feed in each.feeds}
         by_source: dict[str, list[Feed]] = defaultdict(list)
         for station in shop.stations.values():
             for tag in station.tags.values():
                 by_source[owners.get(tag[:2], "")].append(Feed(tag.station, tag.signal, tag.kind))
         for source, feeds in by_source.items():
-            self.pump.lose(source, stale(feeds, shop.now, why))
+            self.engine_thread.lose(source, stale(feeds, shop.now, why))
 
     def _deliver(self, step: Step, estimates: Sequence[Estimate], read_at: float) -> None:
         """On the engine's thread."""
@@ -223,13 +233,17 @@ class Gateway:
             self._loop.call_soon_threadsafe(self._post, estimates, read_at)
 
     def _post(self, estimates: Sequence[Estimate], read_at: float) -> None:
-        self.board.post(estimates, read_at)
+        self.tag_table.post(estimates, read_at)
         # A move that was too soon to keep is kept at a later renewal, which is no change.
-        self._keep([self.board.estimates[estimate.tag] for estimate in estimates])
+        self._keep([self.tag_table.estimates[estimate.tag] for estimate in estimates])
 
     async def _journal_changes(self, estimates: Sequence[Estimate]) -> None:
         self._keep(
-            [e for e in estimates if e is self.board.estimates[e.tag] and e.tag != health.HEARTBEAT]
+            [
+                e
+                for e in estimates
+                if e is self.tag_table.estimates[e.tag] and e.tag != health.HEARTBEAT
+            ]
         )
 
     def _keep(self, estimates: Sequence[Estimate]) -> None:

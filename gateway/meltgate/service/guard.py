@@ -23,7 +23,7 @@ from meltgate.api import (
     uncertain,
     worst,
 )
-from meltgate.service.board import EXPIRED
+from meltgate.service.tag_table import EXPIRED
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
@@ -159,7 +159,7 @@ class Guard(Predictor):
         return estimates
 
     def _lapsed(self, renewed: Sequence[Estimate], step: Step) -> list[Estimate]:
-        """The board ends a lifetime for clients; this ends it for the predictors downstream."""
+        """The tag table ends a lifetime for clients; this ends it for the predictors downstream."""
         now = time.monotonic()
         self._expires.update((e.tag, now + self._lifetimes[e.tag]) for e in renewed)
         if len(step.due) < len(step.stations):

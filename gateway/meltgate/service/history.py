@@ -13,7 +13,7 @@ FASTEST_S = 1.0
 _INSTANT_S = 0.001
 
 
-class History:
+class HistoryFilter:
     def __init__(self, outputs: Mapping[str, Output], may_rewind: bool) -> None:
         self._may_rewind = may_rewind
         self._kept: dict[str, Estimate] = {}

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from meltgate.api import Site, UserError
 from meltgate.bundles import Bundle, load_bundle, write_bundle
-from meltgate.files import write_whole
 from meltgate.settings import Settings
+from meltgate.system.files import write_whole
 
 
 class Slot(BaseModel):

@@ -10,12 +10,12 @@ from typing import Any
 
 from meltgate.api import GOOD, Cause, Kind, Reading, Reset, UserError, bad
 from meltgate.bundles import Bundle, Card
-from meltgate.certificates.changes import change_certificates
 from meltgate.engine import Engine
 from meltgate.journal import JournalReader
-from meltgate.results import Result, match_results
+from meltgate.records.lab_results import Result, match_results
+from meltgate.service.active_models import ActiveModels, shadow_name
+from meltgate.service.certificate_orders import change_certificates
 from meltgate.service.gateway import Gateway
-from meltgate.service.lineup import Lineup, shadow_name
 from meltgate.service.models import Models, Slot
 from meltgate.settings import Settings, load_settings
 
@@ -38,7 +38,7 @@ class Orders:
             models.admit(station, slot.kind, candidate)
             if slot.served[-1:] == [candidate.id]:
                 raise UserError(f"{candidate.id} already serves at {station}")
-            if not slot.served or slot.kind not in self._gateway.lineup.engine.predictors:
+            if not slot.served or slot.kind not in self._gateway.active_models.engine.predictors:
                 raise UserError(
                     f"no {slot.kind} model is scored at {station}: promote this one directly"
                 )
@@ -62,7 +62,7 @@ class Orders:
     async def promote(
         self, user: str, station: str, kind: str | None, bundle: Any, force: bool
     ) -> str:
-        scores = await self._gateway.ask(lambda _: self._gateway.lineup.shadow_scores())
+        scores = await self._gateway.ask(lambda _: self._gateway.active_models.shadow_scores())
 
         def change(models: Models) -> str:
             if bundle is None:
@@ -74,7 +74,7 @@ class Orders:
                 models.admit(station, slot.kind, candidate)
             if slot.served[-1:] == [candidate.id]:
                 raise UserError(f"{candidate.id} already serves at {station}")
-            scored = slot.kind in self._gateway.lineup.engine.predictors
+            scored = slot.kind in self._gateway.active_models.engine.predictors
             if slot.served and scored and not force:
                 _require_no_worse(candidate.id, scores.get(shadow_name(slot, candidate.id), {}))
             slot.served.append(candidate.id)
@@ -94,8 +94,8 @@ class Orders:
 
     async def reset(self, user: str, station: str) -> str:
         gateway = self._gateway
-        gateway.lineup.models.require_station(station)
-        await gateway.ask(lambda _: gateway.pump.renew(time.monotonic(), [Reset(station)]))
+        gateway.active_models.models.require_station(station)
+        await gateway.ask(lambda _: gateway.engine_thread.renew(time.monotonic(), [Reset(station)]))
         done = f"the corrections learnt at {station} are forgotten"
         return await self._journalled(user, "reset", done)
 
@@ -146,7 +146,7 @@ class Orders:
                         verdict,
                         stay.heat,
                     )
-                    self._gateway.pump.step([reading], time.monotonic())
+                    self._gateway.engine_thread.step([reading], time.monotonic())
 
     async def _change(
         self,
@@ -158,30 +158,34 @@ class Orders:
         """Build the new line-up beside the old, then swap between two scans: no tag has a gap."""
         gateway = self._gateway
 
-        def prepare(settings: Settings) -> tuple[Lineup, str]:
+        def prepare(settings: Settings) -> tuple[ActiveModels, str]:
             models = (
                 Models(settings, gateway.demo)
                 if action == "reload"
-                else gateway.lineup.models.copy()
+                else gateway.active_models.models.copy()
             )
             done = change(models)
-            lineup = Lineup.build(settings, models)
-            if lineup.engine.outputs.keys() != gateway.lineup.engine.outputs.keys():
+            active_models = ActiveModels.build(settings, models)
+            if active_models.engine.outputs.keys() != gateway.active_models.engine.outputs.keys():
                 raise UserError("this changes the list of tags, which needs a restart")
             models.save()
-            return lineup, done
+            return active_models, done
 
         def swap(old: Engine) -> None:
             state = json.loads(json.dumps(old.save()))
-            lineup.engine.shop.succeed(old.shop)
-            lineup.take_over(state)
-            gateway.lineup, gateway.settings, gateway.pump.engine = lineup, in_force, lineup.engine
-            gateway.pump.snapshot()
-            gateway.pump.renew(time.monotonic())
+            active_models.engine.shop.succeed(old.shop)
+            active_models.take_over(state)
+            gateway.active_models, gateway.settings, gateway.engine_thread.engine = (
+                active_models,
+                in_force,
+                active_models.engine,
+            )
+            gateway.engine_thread.snapshot()
+            gateway.engine_thread.renew(time.monotonic())
 
         async with self._one_at_a_time:
             in_force = settings or gateway.settings
-            lineup, done = await asyncio.to_thread(prepare, in_force)
+            active_models, done = await asyncio.to_thread(prepare, in_force)
             await gateway.ask(swap)
         return await self._journalled(user, action, done)
 

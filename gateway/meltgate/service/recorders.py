@@ -11,7 +11,7 @@ _MAX_STEPS_BEHIND = 50_000
 _log = logging.getLogger(__name__)
 
 
-class Recording:
+class RecorderThread:
     def __init__(self, name: str, recorder: Recorder) -> None:
         self.name, self._recorder = name, recorder
         self.fault = ""

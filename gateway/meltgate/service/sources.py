@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from meltgate.api import CLOCK, Bookmark, Cause, Clock, Feed, Missed, Reading, Scan, Source, bad
-from meltgate.service.pump import Pump
+from meltgate.service.engine_thread import EngineThread
 
 RETRY_S = (0.2, 0.5)
 """The first and the longest wait before connecting again."""
@@ -25,13 +25,23 @@ def stale(feeds: Iterable[Feed], time: float, reason: str) -> list[Reading]:
     return [Reading(f.station, f.signal, None, time, f.kind, verdict) for f in feeds]
 
 
-class Link:
+class SourceThread:
     """Each source has its own thread and event loop, so one that blocks stops nothing else."""
 
     def __init__(
-        self, name: str, source: Source, pump: Pump, clock: Clock, bookmark: Bookmark | None = None
+        self,
+        name: str,
+        source: Source,
+        engine_thread: EngineThread,
+        clock: Clock,
+        bookmark: Bookmark | None = None,
     ) -> None:
-        self.name, self.source, self._pump, self._clock = name, source, pump, clock
+        self.name, self.source, self._engine_thread, self._clock = (
+            name,
+            source,
+            engine_thread,
+            clock,
+        )
         self._bookmark = bookmark
         self.up = False
         self.fault = ""
@@ -104,10 +114,10 @@ class Link:
         bookmarks = {} if self._bookmark is None else {self.name: self._bookmark}
         if isinstance(given, Missed):
             _log.info("source %s has brought all that it missed", self.name)
-            self._pump.catch_up(self.name, given, bookmarks)
+            self._engine_thread.catch_up(self.name, given, bookmarks)
             done()
         else:
-            self._pump.put(scan, done, bookmarks)
+            self._engine_thread.put(scan, done, bookmarks)
 
     def _heard_scan(self, scan: Scan) -> Scan:
         """After a silence on the same connection, what has not changed is good again."""
@@ -127,7 +137,9 @@ class Link:
             if not self.fault:
                 _log.warning("source %s is lost: %s", self.name, why)
                 reason = f"the source {self.name} is lost"
-                self._pump.lose(self.name, stale(self.source.feeds, self._clock.now(), reason))
+                self._engine_thread.lose(
+                    self.name, stale(self.source.feeds, self._clock.now(), reason)
+                )
             if not (self.fault and why.startswith("nothing heard")):
                 self.fault = why
             self.up = False

@@ -8,8 +8,8 @@ from typing import Any
 from meltgate.api import UserError
 from meltgate.journal import JournalReader
 from meltgate.service import health
+from meltgate.service.active_models import shadow_name
 from meltgate.service.gateway import Gateway
-from meltgate.service.lineup import shadow_name
 
 
 def tags(gateway: Gateway) -> dict[str, dict[str, Any]]:
@@ -26,17 +26,17 @@ def tags(gateway: Gateway) -> dict[str, dict[str, Any]]:
             "reason": e.verdict.reason,
             "model": e.model,
         }
-        for tag, e in gateway.board.estimates.items()
+        for tag, e in gateway.tag_table.estimates.items()
     }
 
 
 async def status(gateway: Gateway) -> dict[str, Any]:
-    lineup = gateway.lineup
-    scores = await gateway.ask(lambda _: lineup.shadow_scores())
+    active_models = gateway.active_models
+    scores = await gateway.ask(lambda _: active_models.shadow_scores())
     return {
         "time": gateway.clock.now(),
         "demo": gateway.demo,
-        "healthy": gateway.board.estimates[health.HEALTHY].value is True,
+        "healthy": gateway.tag_table.estimates[health.HEALTHY].value is True,
         "faults": [fault for fault in gateway.faults.values() if fault],
         "addresses": gateway.addresses,
         "stations": {name: station.stage for name, station in gateway.settings.stations.items()},
@@ -49,7 +49,7 @@ async def status(gateway: Gateway) -> dict[str, Any]:
                 "shadow": slot.shadow,
                 "shadow_scores": scores.get(shadow_name(slot), {}),
             }
-            for slot in lineup.models.slots.values()
+            for slot in active_models.models.slots.values()
         ],
         "tags": tags(gateway),
     } | await asyncio.to_thread(_from_journal, gateway)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from meltgate.errors import UserError
-from meltgate.files import replacing
+from meltgate.system.files import replacing
 from meltgate.tables._texts import guard
 
 

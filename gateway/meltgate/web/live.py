@@ -12,9 +12,9 @@ Live = dict[str, Any]
 
 async def snapshot(gateway: Gateway) -> Live:
     # After a pause this may run ahead of the task that ends lifetimes.
-    gateway.board.expire()
-    shown, pump, now = tags(gateway), gateway.pump, time.monotonic()
-    site = gateway.lineup.models.site()
+    gateway.tag_table.expire()
+    shown, engine_thread, now = tags(gateway), gateway.engine_thread, time.monotonic()
+    site = gateway.active_models.models.site()
     simulated = {b.id for key, b in site.bundles.items() if not site.model_verdict(*key).good}
     for tag, output in gateway.outputs.items():
         each = shown[tag]
@@ -31,13 +31,15 @@ async def snapshot(gateway: Gateway) -> Live:
         "faults": faults or ([] if healthy else [_unalarmed(gateway)]),
         "engine_lag_s": gateway.engine_lag_s,
         "counts": {
-            "readings": pump.readings,
-            "frames": pump.frames,
-            "dropped_frames": pump.dropped_frames,
+            "readings": engine_thread.readings,
+            "frames": engine_thread.frames,
+            "dropped_frames": engine_thread.dropped_frames,
         },
         "stations": {name: station.stage for name, station in gateway.settings.stations.items()},
         "sources": {link.name: {"up": link.up, "fault": link.fault} for link in gateway.links},
-        "frame_ages_s": {name: now - came for name, (_, came) in pump.last_frames.copy().items()},
+        "frame_ages_s": {
+            name: now - came for name, (_, came) in engine_thread.last_frames.copy().items()
+        },
         "tags": shown,
     }
 

@@ -14,9 +14,9 @@ _POINTS = 900
 
 
 def view(gateway: Gateway, viewer: Viewer, station: str) -> dict[str, Any] | None:
-    if station not in gateway.pump.last_frames:
+    if station not in gateway.engine_thread.last_frames:
         return None
-    frame, came = gateway.pump.last_frames[station]
+    frame, came = gateway.engine_thread.last_frames[station]
     baseline, colour = viewer.look(frame)
     return {
         "age_s": time.monotonic() - came,

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from numpy.typing import ArrayLike
 
 from meltgate.api import Frame, UserError
-from meltgate.discovery import installed
+from meltgate.system.discovery import installed
 
 Seen = tuple[ArrayLike, str | None]
 _NOTHING: Seen = (), None

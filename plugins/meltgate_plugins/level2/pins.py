@@ -8,7 +8,7 @@ from pathlib import Path
 from asyncua import ua
 from pydantic import TypeAdapter
 
-from meltgate.files import write_whole
+from meltgate.system.files import write_whole
 
 _PINS = TypeAdapter(dict[str, str])
 _log = logging.getLogger(__name__)

@@ -16,11 +16,11 @@ import tomli_w
 
 from meltgate.api import UserError, tick
 from meltgate.bundles import SHIPPED
-from meltgate.logs import start_logging
-from meltgate.serve import serve
+from meltgate.cli.serve import serve
+from meltgate.cli.terminal import show_live
 from meltgate.service.gateway import Gateway
 from meltgate.settings import load_settings
-from meltgate.terminal import show_live
+from meltgate.system.logs import start_logging
 from meltgate_plugins.simulator.demo_shop import OUTAGE_S, demo_plant
 from meltgate_plugins.simulator.playback import of_plant
 from meltgate_plugins.simulator.usb4000_rig import Rig
@@ -102,7 +102,7 @@ class _Shop:
             if not self.running:
                 self.stop()
                 # A new shop has heats of its own, so plant time starts afresh.
-                gateway.pump.put([tick(0)])
+                gateway.engine_thread.put([tick(0)])
                 self.start()
             await asyncio.sleep(0.5)
 

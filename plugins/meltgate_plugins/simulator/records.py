@@ -10,7 +10,7 @@ from meltgate.api import (
     Stay,
 )
 from meltgate.engine import Shop, summarise
-from meltgate.records import log_rows, write_heats
+from meltgate.records.training_files import log_rows, write_heats
 from meltgate.tables import write_events
 from meltgate_plugins.simulator.plant import Plant
 

@@ -79,7 +79,7 @@ class _Channel(UaProcessor):
         if service not in _KNOWN:
             raise ua.UaStatusCodeError(_Codes.BadServiceUnsupported)
         if service in (_CREATE, _ACTIVATE):
-            self.iserver.door.admit(self._certificate, self.name[0])
+            self.iserver.access.admit(self._certificate, self.name[0])
         if service == _ACTIVATE and self.session is not None:
             self.session.certificate = self._certificate
         if service == _CREATE and self.session is not None:
@@ -124,7 +124,7 @@ class _Channel(UaProcessor):
         while time.monotonic() - self.session_last_activity < session.session_timeout:
             await asyncio.sleep(_WATCH_S)
             try:
-                self.iserver.door.admit(self._certificate, self.name[0])
+                self.iserver.access.admit(self._certificate, self.name[0])
             except (ua.UaStatusCodeError, OSError):
                 break
         self._transport.abort()

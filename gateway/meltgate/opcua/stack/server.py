@@ -17,13 +17,13 @@ from cryptography import x509
 
 from meltgate.certificates import application_uri
 from meltgate.opcua import limits
-from meltgate.opcua.access import Door
-from meltgate.opcua.settings import OpcUaSettings
+from meltgate.opcua.access import AccessControl
 from meltgate.opcua.stack.attributes import Nodes
 from meltgate.opcua.stack.channel import Listener
 from meltgate.opcua.stack.session import Session
 from meltgate.opcua.stack.streams import Streams
 from meltgate.opcua.stack.turns import Turns
+from meltgate.settings.opcua import OpcUaSettings
 
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
@@ -38,11 +38,11 @@ Answer = Callable[[Session, ua.NodeId, list[Any]], Awaitable[ua.CallMethodResult
 class _Core(InternalServer):
     """What every session shares."""
 
-    def __init__(self, settings: OpcUaSettings, door: Door) -> None:
+    def __init__(self, settings: OpcUaSettings, access: AccessControl) -> None:
         super().__init__()
-        self.settings, self.door = settings, door
+        self.settings, self.access = settings, access
         self.node_mgt_service = Nodes(self.aspace)
-        # Its default lets `admin` in with any password. Sessions ask the door instead.
+        # Its default lets `admin` in with any password. Sessions ask `access` instead.
         self.user_manager = None
         self.answers: dict[ua.NodeId, Answer] = {}
         self.subscription_ids, self.turns = itertools.count(1), Turns()
@@ -72,8 +72,8 @@ class _Core(InternalServer):
 
 
 class Server(asyncua.Server):
-    def __init__(self, settings: OpcUaSettings, door: Door) -> None:
-        super().__init__(_Core(settings, door))
+    def __init__(self, settings: OpcUaSettings, access: AccessControl) -> None:
+        super().__init__(_Core(settings, access))
         self.name, self.product_uri = "meltgate", "urn:meltgate"
         self.application_type = ua.ApplicationType.Server
         self.set_endpoint(settings.url)  # Left alone, it binds every address.

@@ -40,7 +40,7 @@ class Session(InternalSession):
             except Exception:
                 raise ua.UaStatusCodeError(_Codes.BadIdentityTokenInvalid) from None
             name, password = name or "", password or ""
-        operator = await self.iserver.door.log_in(self.certificate, self.name[0], name, password)
+        operator = await self.iserver.access.log_in(self.certificate, self.name[0], name, password)
         self._require_room()
         result = await super().activate_session(params, peer_certificate)
         self.operator = operator

@@ -58,7 +58,7 @@ async def _serve(gateway: Gateway, settings_file: Path | None, companion: Compan
         work = [
             stopping.wait(),
             gateway.watch(),
-            gateway.board.publish(),
+            gateway.tag_table.publish(),
             _report(gateway),
             _release_memory(),
             _reload(orders, reloading),
@@ -68,7 +68,7 @@ async def _serve(gateway: Gateway, settings_file: Path | None, companion: Compan
             notify("READY=1")
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         notify("STOPPING=1")
-        await gateway.board.withdraw()
+        await gateway.tag_table.withdraw()
         for task in done:
             task.result()
 
@@ -89,8 +89,8 @@ async def _report(gateway: Gateway) -> None:
     interval_s = min(1.0, int(os.environ.get("WATCHDOG_USEC", 10**7)) / 4e6)
     fed, said = 0.0, ""
     while True:
-        if gateway.pump.progressed > fed:
-            fed = gateway.pump.progressed
+        if gateway.engine_thread.progressed > fed:
+            fed = gateway.engine_thread.progressed
             notify("WATCHDOG=1")
         faults = "; ".join(filter(None, gateway.faults.values()))
         text = faults or f"serving {len(gateway.outputs)} tags at {gateway.addresses['opcua']}"

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from meltgate.api import HEAT, Reading, UserError
 from meltgate.engine import Shop
 from meltgate.journal import Heat, JournalReader
-from meltgate.records import TARGETS, log_rows, write_heats
-from meltgate.results import Result
+from meltgate.records.lab_results import Result
+from meltgate.records.training_files import TARGETS, log_rows, write_heats
 from meltgate.settings import Settings
 from meltgate.tables import TableOptions, read_table, write_events
 

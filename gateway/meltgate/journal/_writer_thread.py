@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     bookmarks: Bookmarks = NO_BOOKMARKS
 
 
-class Scribe:
+class JournalWriter:
     """Any thread may add entries. They are committed in the order in which they were added."""
 
     def __init__(self, state: Path, keep_days: float, max_mb: float) -> None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError, model
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from meltgate.api import SIGNALS, Section, SettingsPath, StationSettings, UserError
-from meltgate.opcua.settings import OpcUaSettings
+from meltgate.settings.opcua import OpcUaSettings
 from meltgate.web.settings import WebSettings
 
 Name = Annotated[str, StringConstraints(pattern=r"^[^\W\d][\w-]{0,31}$")]

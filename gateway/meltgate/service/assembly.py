@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from meltgate.api import Output, Predictor, Recorder, Site, Source, UserError
-from meltgate.discovery import installed
 from meltgate.settings import Settings, validated
+from meltgate.system.discovery import installed
 
 SHIPPED_PREDICTORS = ("endpoint", "flame", "tracker", "ladle")
 """Each uses the estimates of those before it."""

@@ -14,7 +14,7 @@ SNAPSHOT_READINGS = 50_000
 """Snapshots come at least this often, which bounds the time that recovery takes."""
 
 
-class Chronicle:
+class RecoveryLog:
     """Only the engine's thread may use it."""
 
     def __init__(self, journal: Journal, bookmarks: Bookmarks) -> None:

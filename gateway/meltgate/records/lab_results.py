@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from meltgate.api import UserError
 from meltgate.journal import Journal, JournalReader
+from meltgate.journal.stopped import in_its_place
 from meltgate.settings import Settings
-from meltgate.stopped import in_its_place
 
 
 class Result(NamedTuple):

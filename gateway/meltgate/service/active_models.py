@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from meltgate.api import Predictor, Section
-from meltgate.assembly import build_predictors
 from meltgate.engine import Engine
+from meltgate.service.assembly import build_predictors
 from meltgate.service.guard import Guard
 from meltgate.service.models import Models, Slot
 from meltgate.service.presence import Presence
@@ -14,13 +14,13 @@ from meltgate.settings import Settings
 
 
 @dataclass
-class Lineup:
+class ActiveModels:
     engine: Engine
     models: Models
     shadows: dict[str, tuple[Slot, Shadow]]
 
     @classmethod
-    def build(cls, settings: Settings, models: Models) -> "Lineup":
+    def build(cls, settings: Settings, models: Models) -> "ActiveModels":
         site = models.site()
         running: dict[str, Predictor] = {"presence": Presence(Section(), site)}
         shadows = {}
@@ -45,7 +45,7 @@ class Lineup:
         return {name: shadow.scores() for name, (_, shadow) in self.shadows.items()}
 
     def take_over(self, state: Any) -> None:
-        """Carry on from another line-up's saved state, with what each model had learnt."""
+        """Carry on from other active models' saved state, with what each model had learnt."""
         saved = state["predictors"]
         for slot in self.models.slots.values():
             promoted = saved.get(shadow_name(slot, slot.served[-1])) if slot.served else None

@@ -15,7 +15,7 @@ _MAX_BACKLOG = 64
 """With more batches than this waiting, listeners are shown only each tag's latest change."""
 
 
-class Board:
+class TagTable:
     def __init__(self, outputs: Mapping[str, Output], clock: Clock) -> None:
         self.outputs = outputs
         self.estimates = {tag: Estimate.none(tag, clock.now(), _STARTING) for tag in outputs}

@@ -11,10 +11,10 @@ from typing import Any
 
 from meltgate.api import UserError
 from meltgate.bundles import write_bundle
-from meltgate.files import hand_back
 from meltgate.journal import FILE, JournalReader, owning
 from meltgate.service.models import Models
 from meltgate.settings import load_settings
+from meltgate.system.files import hand_back
 
 _SETTINGS = "meltgate.toml"
 _STATE_FOLDERS = ("certificates", "models", "namespaces")

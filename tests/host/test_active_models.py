@@ -6,7 +6,7 @@ import pytest
 
 from meltgate.api import Cause, tick
 from meltgate.bundles import SHIPPED, Bundle, load_bundle
-from meltgate.service.lineup import Lineup
+from meltgate.service.active_models import ActiveModels
 from meltgate.service.models import Models
 from meltgate.settings import Settings
 from meltgate_plugins.simulator.plant import Plant
@@ -29,11 +29,11 @@ class Service:
             stations=tables,
             predictors={name: {"enabled": False} for name in others},
         )
-        self.lineup = Lineup.build(self.settings, Models(self.settings, demo=True))
+        self.active_models = ActiveModels.build(self.settings, Models(self.settings, demo=True))
 
     def run(self, station, heats, tag):
         """Until so many more have left the station, and the tag has followed the next a while."""
-        engine = self.lineup.engine
+        engine = self.active_models.engine
         wanted = len(engine.shop.stations[station].gone) + heats
         followed = 0
         for scan in self.scans:
@@ -44,11 +44,11 @@ class Service:
         raise AssertionError("the shop ran out of heats")
 
     def __getitem__(self, tag):
-        estimate = self.lineup.engine.estimates[tag]
+        estimate = self.active_models.engine.estimates[tag]
         return estimate.value, estimate.low, estimate.high, estimate.verdict, estimate.model
 
     def order(self, station, action):
-        models = self.lineup.models.copy()
+        models = self.active_models.models.copy()
         slot = models.slot(station, self.kind)
         if action == "shadow":
             old = load_bundle(self.settings.stations[station].models[self.kind])
@@ -59,13 +59,13 @@ class Service:
             slot.served, slot.shadow = [*slot.served, slot.shadow], None
         else:
             slot.served.pop()
-        state = json.loads(json.dumps(self.lineup.engine.save()))
-        self.lineup = Lineup.build(self.settings, models)
-        self.lineup.take_over(state)
+        state = json.loads(json.dumps(self.active_models.engine.save()))
+        self.active_models = ActiveModels.build(self.settings, models)
+        self.active_models.take_over(state)
         self.renew()
 
     def renew(self):
-        self.lineup.engine.step([tick(self.lineup.engine.shop.now)])
+        self.active_models.engine.step([tick(self.active_models.engine.shop.now)])
 
 
 @pytest.mark.parametrize(

@@ -23,21 +23,21 @@ from meltgate.api import (
 )
 from meltgate.engine import Engine
 from meltgate.journal import NO_BOOKMARKS, Bookmarks
-from meltgate.service.chronicle import Chronicle
 from meltgate.service.clock import PlantClock
 from meltgate.service.guard import Abandoned, Guard
 from meltgate.service.outage import Taken, retraction
+from meltgate.service.recovery_log import RecoveryLog
 
 _Result = TypeVar("_Result")
 
 
-class Pump:
-    """Only the pump's thread touches the engine; other threads hand it scans and questions."""
+class EngineThread:
+    """Only its own thread touches the engine; other threads hand it scans and questions."""
 
     def __init__(
         self,
         engine: Engine,
-        chronicle: Chronicle,
+        recovery_log: RecoveryLog,
         clock: PlantClock,
         deliver: Callable[[Step, Sequence[Estimate], float], None],
         revive: Callable[[Any], Engine],
@@ -50,7 +50,7 @@ class Pump:
         self.last_frames: dict[str, tuple[Frame, float]] = {}
         """By station: the latest frame, and when it came."""
         self.failure: BaseException | None = None
-        self._chronicle, self._clock = chronicle, clock
+        self._recovery_log, self._clock = recovery_log, clock
         self._deliver, self._revive = deliver, revive
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._again: deque[Callable[[], None]] = deque()
@@ -61,7 +61,7 @@ class Pump:
 
     @property
     def readings(self) -> int:
-        return self._chronicle.readings
+        return self._recovery_log.readings
 
     @property
     def guards(self) -> list[Guard]:
@@ -102,7 +102,7 @@ class Pump:
         """Mark a source's feeds stale, which `catch_up` can undo."""
         if stale:
             # Apart, since a predictor that is slow to save costs us the thread.
-            self._inbox.put(lambda: self._chronicle.await_missed(source, self.engine))
+            self._inbox.put(lambda: self._recovery_log.await_missed(source, self.engine))
             self._inbox.put(partial(self._take, Taken(stale, lost=source), time.monotonic()))
 
     def catch_up(self, source: str, missed: Missed, bookmarks: Bookmarks) -> None:
@@ -110,7 +110,7 @@ class Pump:
         now = time.monotonic()
 
         def take() -> None:
-            state, scans = self._chronicle.fill(source, missed, bookmarks)
+            state, scans = self._recovery_log.fill(source, missed, bookmarks)
             if state is not None:
                 self.engine = self._revive(state)
             self._again += (partial(self._take_again, taken) for taken in scans)
@@ -154,7 +154,7 @@ class Pump:
             for guard in self.guards:
                 if guard.seen is not events:
                     guard.miss(events)
-            self._chronicle.journal.add_heats(events)
+            self._recovery_log.journal.add_heats(events)
             self._tick_waits = False
             self.start()
             self.tick()
@@ -168,18 +168,18 @@ class Pump:
         self._take(Taken(scan, orders), read_at)
 
     def snapshot(self) -> None:
-        self._chronicle.snapshot(self.engine)
+        self._recovery_log.snapshot(self.engine)
 
     def _take(self, taken: Taken, read_at: float, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
-        self._chronicle.note(self.engine, taken, bookmarks)
+        self._recovery_log.note(self.engine, taken, bookmarks)
         if not taken.scan:
             return
         estimates = self.engine.step(taken.scan, taken.orders)
         step = self.engine.last_step
         self._clock.source_time = step.now
         self._deliver(step, estimates, read_at)
-        self._chronicle.journal.add_heats(step.events)
-        if taken.orders or self._chronicle.snapshot_due:
+        self._recovery_log.journal.add_heats(step.events)
+        if taken.orders or self._recovery_log.snapshot_due:
             self.snapshot()
 
     def _take_again(self, taken: Taken) -> None:
@@ -190,7 +190,7 @@ class Pump:
         self.engine.step(taken.scan, taken.orders)
         if taken.missed:
             self._deliver(self.engine.last_step, (), 0.0)
-        self._chronicle.journal.add_heats(self.engine.last_step.events)
+        self._recovery_log.journal.add_heats(self.engine.last_step.events)
 
     def _reach_present(self, read_at: float) -> None:
         self._clock.source_time = self.engine.shop.now

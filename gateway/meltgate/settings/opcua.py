@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, StringConstraints, field_validator, model_validator
 
 from meltgate.api import Section
-from meltgate.opcua.passwords import HASH
+from meltgate.system.passwords import HASH
 
 _Host = Annotated[str, StringConstraints(min_length=1, max_length=253)]
 

@@ -1,0 +1,1 @@
+"""What the gateway asks of its computer: files, logs, password hashes and installed plugins."""
