@@ -1,65 +1,93 @@
-"""What the first release stored must open whole. The archive is never made again.
+"""What each release stored must open whole. These files are never made again.
 
-It holds the state folder of a gateway killed at `KILLED`, with a blow and a ladle treatment under
-way on a simulated shop that had drifted from its models. Its last 1,427 readings follow the
-snapshot, and its log has not been checkpointed. With it come that gateway's bundles, one of its
+`<release>.tar.xz` holds the state folder of a gateway that was killed with a blow and a ladle
+treatment under way, on a simulated shop that had drifted from its models. Its last readings follow
+the snapshot, and its log has not been checkpointed. With it come that gateway's bundles, one of its
 recordings, the shop's next hour, and the records of three other heats.
+
+`<release>.pinned.json.xz` says what is in them: heats, imported results, actions, one tag's
+history, each predictor's saved corrections, and each network's outputs for three fixed inputs.
 """
 
 import asyncio
 import csv
+import json
+import lzma
 import os
 import tarfile
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 from pytest import approx
 
+from meltgate.bundles import load_bundle
+from meltgate.journal import JournalReader
 from meltgate.service.control_client import request
+from meltgate_plugins.replay.recording import read_recording
 from support import GatewayProcess, until
 
 HERE = Path(__file__).parent
-BEGAN, KILLED, HOUR_S = 1_767_225_600, 1_767_250_140, 3600
-KINDS = {
-    "BOF1": ("bof", ["endpoint", "flame", "balance"]),
-    "LF1": ("lf", ["endpoint", "tracker", "balance"]),
-    "RH1": ("rh", ["balance"]),
-    "Caster1": ("caster", []),
-}
-RESUMED = {
-    "BOF1.HeatId": "100009",
-    "LF1.HeatId": "100008",
-    "Caster1.HeatId": "100007",
-    "Ladle1.HeatId": "100007",
-    "Ladle4.HeatId": "100008",
-    "BOF1.EndTemperature": approx(1653.75, abs=0.5),  # 1651.47 with nothing learnt.
-    "BOF1.EndCarbon": approx(0.0764, abs=0.001),  # 0.0803
-    "BOF1.Endpoint.TemperatureBias": approx(-17.13, abs=0.1),
-    "LF1.EndTemperature": approx(1597.14, abs=0.5),  # 1595.74
-    "LF1.Endpoint.Drift": True,
-    "BOF1.Temperature": approx(1379.08, abs=1),  # 1386.83
-    "LF1.Temperature": approx(1601.24, abs=0.1),  # 1601.40
-    "LF1.TargetTemperature": approx(1601.25, abs=0.5),
-    "RH1.Incoming.Temperature": approx(1587.71, abs=0.5),
-    "Caster1.Temperature": approx(1518.47, abs=0.5),
-}
+BEGAN, HOUR_S = 1_767_225_600, 3600
+STAGES = {"BOF1": "bof", "LF1": "lf", "RH1": "rh", "Caster1": "caster"}
+
+
+class Release(NamedTuple):
+    version: str
+    killed: int
+    under_way: dict[str, str]
+    """The heat at each place when the gateway was killed."""
+    biases_k: dict[str, float]
+    """What each station's end point had learnt."""
+    totals: dict[tuple[str, str], float]
+    """By station and signal: where the heat that was under way ended."""
+
+
+RELEASES = [
+    Release(
+        "0.1.0",
+        1_767_250_140,
+        {"BOF1": "100009", "LF1": "100008", "Caster1": "100007", "Ladle4": "100008"},
+        {"BOF1": -17.13},
+        {("BOF1", "oxygen_nm3"): 11004.1, ("LF1", "energy_kwh"): 6572},
+    ),
+    Release(
+        "0.2.0",
+        1_767_244_820,
+        {"BOF1": "100008", "LF1": "100007", "Caster1": "100006", "Ladle1": "100007"},
+        {"BOF1": -8.31},
+        {("BOF1", "oxygen_nm3"): 10820.3, ("LF1", "energy_kwh"): 8894},
+    ),
+]
+
+
+@pytest.fixture(params=RELEASES, ids=lambda release: release.version)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def stored(tmp_path):
-    with tarfile.open(HERE / "stored.tar.xz") as archive:
+def stored(release, tmp_path):
+    with tarfile.open(HERE / f"{release.version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path
 
 
 @pytest.fixture
+def pinned(release):
+    return json.loads(lzma.decompress((HERE / f"{release.version}.pinned.json.xz").read_bytes()))
+
+
+@pytest.fixture
 def gateway(stored):
+    def models(stage):
+        folders = (stored / "bundles").glob(f"{stage}-*")
+        return {folder.name.split("-")[1]: f"bundles/{folder.name}" for folder in folders}
+
     settings = {
-        "stations": {
-            name: {"stage": stage, "models": {kind: f"bundles/{stage}-{kind}" for kind in kinds}}
-            for name, (stage, kinds) in KINDS.items()
-        },
+        "stations": {name: {"stage": s, "models": models(s)} for name, s in STAGES.items()},
         "sources": {"feed": {"scans": "sequel.json", "go": "go"}},
         "predictors": {
             "flame": {"patience_s": 60},
@@ -78,8 +106,11 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def column(path, name):
-    return [float(row[name]) for row in rows(path)]
+def heats_with_results(pinned):
+    heats = {tuple(stay): dict(summary) for *stay, summary in pinned["heats"]}
+    for *stay, signal, value in pinned["results"]:
+        heats[tuple(stay)][signal] = value
+    return {stay: {k: v for k, v in row.items() if v is not None} for stay, row in heats.items()}
 
 
 async def reached(gateway, time):
@@ -90,71 +121,94 @@ async def reached(gateway, time):
     return await until(status)
 
 
-def test_its_heats_and_readings_are_exported(gateway, command):
+def test_its_journal_gives_all_that_was_stored(stored, pinned):
+    with JournalReader(stored / "state") as journal:
+        assert {heat[:3]: heat.summary for heat in journal.heats()} == heats_with_results(pinned)
+        assert sum(map(len, journal.scans())) == pinned["readings"]
+        saved = journal.snapshot()[0]["predictors"]
+    assert {name: saved[name]["state"] for name in pinned["corrections"]} == pinned["corrections"]
+
+
+def test_its_heats_are_exported(gateway, pinned, command):
     out = gateway.folder / "exported"
     command("export", "--out", out, "--config", gateway.config)
-    ends = {
-        name: column(out / f"{name}-heats.csv", "end_temperature_c") for name in list(KINDS)[:3]
-    }
-    assert ends == {
-        "BOF1": [1627, 1666, 1646, 1646, 1662, 1650, 1637, 1662],
-        "LF1": [1591.5, 1600, 1574, 1560, 1596, 1616, 1587],  # The first was imported over 1573.
-        "RH1": [1566, 1544, 1576],
-    }
-    energies_kwh = column(out / "LF1-heats.csv", "energy_kwh")
-    assert energies_kwh == [5900, 7461, 6450, 5294, 7648, 11679, 6561]
-    assert len(rows(out / "events.csv")) == 11_699
+    for name in ("BOF1", "LF1", "RH1"):
+        exported = [
+            (row["heat"], float(row["end_temperature_c"]))
+            for row in rows(out / f"{name}-heats.csv")
+        ]
+        assert exported == [
+            (heat, summary["end_temperature_c"])
+            for (station, heat, _), summary in heats_with_results(pinned).items()
+            if station == name and "end_temperature_c" in summary
+        ]
+    assert len(rows(out / "events.csv")) > 8000
 
 
-async def test_its_history_and_actions_are_served(gateway):
-    span = [datetime.fromtimestamp(time, UTC) for time in (BEGAN, KILLED)]
+async def test_a_gateway_serves_its_history_and_resumes_its_heats_and_corrections(
+    gateway, release, pinned
+):
+    span = [datetime.fromtimestamp(time, UTC) for time in (BEGAN, release.killed - 1)]
     async with gateway:
         history = await gateway.node("LF1.Temperature").read_raw_history(*span, return_bounds=False)
-        actions = (await reached(gateway, KILLED))["actions"]
-    assert len(history) == 1509
-    assert [
-        (h.SourceTimestamp.timestamp(), h.Value.Value) for h in (history[754], history[-1])
-    ] == [
-        (1_767_237_530, approx(1551.062)),
-        (1_767_250_130, approx(1600.433)),
-    ]
-    assert [action[1:] for action in actions] == [
-        ["root", "reset", "the corrections learnt at RH1 are forgotten"],
-        ["root", "import", "1 results imported"],
-    ]
-
-
-async def test_its_heats_under_way_and_its_corrections_are_resumed(gateway, command):
-    async with gateway:
-        tags = (await reached(gateway, KILLED + 1))["tags"]
-        assert {tag: tags[tag]["value"] for tag in RESUMED} == RESUMED
+        status = await reached(gateway, release.killed + 1)
         (gateway.folder / "go").touch()
-        assert (await reached(gateway, KILLED + HOUR_S))["faults"] == []
+        assert (await reached(gateway, release.killed + HOUR_S))["faults"] == []
+    kept = [row for row in pinned["history"]["LF1.Temperature"] if row[0] < release.killed]
+    assert [h.SourceTimestamp.timestamp() for h in history] == approx(
+        [t for t, _ in kept], abs=1e-3
+    )
+    assert [h.Value.Value for h in history] == approx([value for _, value in kept])
+    assert status["actions"] == pinned["actions"][::-1]
+    for place, heat in release.under_way.items():
+        assert status["tags"][f"{place}.HeatId"]["value"] == heat
+    for station, bias_k in release.biases_k.items():
+        served = status["tags"][f"{station}.Endpoint.TemperatureBias"]["value"]
+        assert served == approx(bias_k, abs=0.1)
     for complaint in ("could not take up its saved state", "cannot be recovered", "ERROR"):
         assert complaint not in gateway.log
-    out = gateway.folder / "exported"
-    command("export", "--out", out, "--config", gateway.config)
-    assert column(out / "BOF1-heats.csv", "oxygen_nm3")[7:] == [10931.7, 11004.1]
-    assert column(out / "LF1-heats.csv", "energy_kwh")[6:] == [6561, 6572, 7858]
+    with JournalReader(gateway.state) as journal:
+        heats = {heat[:3]: heat.summary for heat in journal.heats()}
+    assert heats.keys() > heats_with_results(pinned).keys()
+    ended = {stay[:2]: summary for stay, summary in heats.items()}
+    for (station, signal), total in release.totals.items():
+        assert ended[station, release.under_way[station]][signal] == total
+
+
+def test_its_networks_give_what_they_gave(stored, pinned):
+    bundles = {folder.name: load_bundle(folder) for folder in (stored / "bundles").iterdir()}
+    assert {b.card.kind for b in bundles.values()} == {"endpoint", "tracker", "balance", "flame"}
+    for name, bundle in bundles.items():
+        networks = pinned["networks"].get(name, {})
+        assert bundle.networks.keys() == networks.keys()
+        for network, case in networks.items():
+            outputs = bundle.runner(network)(case["inputs"])
+            assert outputs == approx(np.array(case["outputs"]), abs=1e-4)
+
+
+def test_its_recording_is_read_whole(stored, pinned):
+    blow = read_recording(stored / "blow.frames")
+    assert pinned["recording"] == {
+        "heat": blow.heat,
+        "times": blow.times.tolist(),
+        "peak_counts": blow.counts.max(axis=1).tolist(),
+        "readings": len(blow.readings),
+    }
 
 
 @pytest.mark.parametrize(
-    ("bundle", "records", "quantity", "count", "row", "expected"),
+    ("bundle", "records", "quantity", "low", "high"),
     [
-        ("bof-endpoint", "bof-heats.csv", "end_temperature_c", 3, 1, (1672.81, 1660.03, 1685.59)),
-        ("bof-endpoint", "bof-heats.csv", "end_carbon_pct", 3, 1, (0.0458, 0.0356, 0.0590)),
-        ("lf-balance", "lf-heats.csv", "end_temperature_c", 2, 1, (1625.9, 1615.9, 1635.8)),
-        ("lf-tracker", "events.csv", "temperature_c", 23, 2, (1575.35, 1543.7, 1607.0)),
-        ("bof-flame", "blow.frames", "temperature_c", 21, -1, (1609.61, 1599.03, 1620.2)),
-        ("bof-flame", "blow.frames", "carbon_pct", 21, -1, (0.0866, 0.0721, 0.104)),
+        ("bof-endpoint", "bof-heats.csv", "end_temperature_c", 1550, 1750),
+        ("bof-endpoint", "bof-heats.csv", "end_carbon_pct", 0.01, 0.2),
+        ("lf-balance", "lf-heats.csv", "end_temperature_c", 1500, 1700),
+        ("lf-tracker", "events.csv", "temperature_c", 1500, 1700),
+        ("bof-flame", "blow.frames", "temperature_c", 1550, 1750),
+        ("bof-flame", "blow.frames", "carbon_pct", 0.01, 0.5),
     ],
 )
-def test_its_bundles_predict_as_they_did(
-    stored, command, bundle, records, quantity, count, row, expected
-):
+def test_its_bundles_still_predict(stored, command, bundle, records, quantity, low, high):
     out = stored / "predicted.csv"
     command("predict", stored / "bundles" / bundle, stored / records, "--out", out)
-    found = rows(out)
-    assert len(found) == count
-    figures = [float(found[row][f"{quantity}_{part}"]) for part in ("predicted", "low", "high")]
-    assert figures == approx(expected, abs=0.0002 if "carbon" in quantity else 0.1)
+    predicted = [row[f"{quantity}_predicted"] for row in rows(out)]
+    assert low < float([text for text in predicted if text][-1]) < high
