@@ -1,7 +1,7 @@
 import pytest
 
 from meltgate.api import UserError
-from meltgate.records.exchange import read_results
+from meltgate.records.lab_file import read_results
 from meltgate.tables import TableOptions
 
 T = "end_temperature_c"

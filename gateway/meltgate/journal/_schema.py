@@ -62,7 +62,11 @@ CREATE TABLE bookmarks (                     -- where each source stood at its l
 CREATE INDEX labelled_heats ON heats (station) WHERE labelled;
 CREATE INDEX unlabelled_heats ON heats (began) WHERE NOT labelled;
 """
-_UPGRADES = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+-- The snapshot's state has changed too. One that an older format stored is still taken up.
+CREATE INDEX heats_by_id ON heats (heat, began);
+"""
+_UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """From each format to the next. An empty file has format 0."""
 FORMAT = len(_UPGRADES)
 

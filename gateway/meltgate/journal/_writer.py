@@ -84,7 +84,7 @@ class Journal(JournalWriter):
         summary = summarise(stay)
         labelled = any(signal.startswith("end_") for signal in summary)
         self._execute(
-            "INSERT INTO heats VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            "INSERT INTO heats VALUES (?, ?, ?, ?, ?) ON CONFLICT (station, heat, began) DO UPDATE"
             " SET labelled = max(labelled, excluded.labelled), summary = excluded.summary",
             (stay.station, stay.heat, stay.began, labelled, json.dumps(summary)),
         )

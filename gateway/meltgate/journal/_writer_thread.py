@@ -172,9 +172,8 @@ class JournalWriter:
 
     def _name(self, db: sqlite3.Connection, name: str) -> int:
         if name not in self._names:
-            query = (
-                "INSERT INTO names VALUES (NULL, ?) ON CONFLICT DO UPDATE SET id = id RETURNING id"
-            )
+            db.execute("INSERT OR IGNORE INTO names VALUES (NULL, ?)", (name,))
+            query = "SELECT id FROM names WHERE name = ?"
             (self._names[name],) = db.execute(query, (name,)).fetchone()
         return self._names[name]
 

@@ -1,6 +1,5 @@
-"""Files out of the journal to train on, and lab results back into it."""
+"""Files out of the journal to train on."""
 
-import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,16 +7,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from meltgate.api import HEAT, Reading, UserError
+from meltgate.api import Reading, UserError
 from meltgate.engine import Shop
 from meltgate.journal import Heat, JournalReader
-from meltgate.records.lab_results import Result
 from meltgate.records.training_files import TARGETS, log_rows, write_heats
 from meltgate.settings import Settings
-from meltgate.tables import TableOptions, read_table, write_events
-
-VOID = "void"
-_PLAUSIBLE = {"end_temperature_c": (1300.0, 1850.0), "end_carbon_pct": (0.0, 5.0)}
+from meltgate.tables import write_events
 
 
 def export(settings: Settings, folder: Path, days: float) -> Iterator[str]:
@@ -62,48 +57,3 @@ def _sorted_on_disk(
             yield count, (Reading(*row)._replace(heat=heat) for heat, *row in found)
     except sqlite3.OperationalError as error:
         raise UserError(f"the event log can't be written to {folder}: {error}") from error
-
-
-def read_results(path: Path, options: TableOptions, station: str) -> list[Result]:
-    """An empty cell changes nothing; the word `void` withdraws a result."""
-    missing = options.model_copy(update={"missing": (*options.missing, VOID)})
-    table = read_table(path, missing)
-    signals = [signal for signal in TARGETS if signal in table]
-    if HEAT not in table or not signals:
-        raise UserError(
-            f"{path} needs the columns {HEAT} and {' or '.join(TARGETS)}, "
-            f"but has {', '.join(table.names)}: name them with --rename OLD=NEW"
-        )
-    words = read_table(path, options.model_copy(update={"text": (*options.text, *signals)}))
-    voided = {
-        (line, signal)
-        for signal in signals
-        for line, text in zip(words.lines, words.texts(signal), strict=True)
-        if text.lower() == VOID
-    }
-    stations = table.texts("station") if "station" in table else [""] * len(table)
-    results: dict[tuple[str, str, str], tuple[int, Result]] = {}
-    for signal in signals:
-        low, high = _PLAUSIBLE[signal]
-        cells = (table.lines, stations, table.texts(HEAT), table.numbers(signal).tolist())
-        for line, named, heat, value in zip(*cells, strict=True):
-            void = (line, signal) in voided
-            if math.isnan(value) and not void:
-                continue
-            result = Result(named or station, heat, signal, None if void else value)
-            first_line, first = results.setdefault(result[:3], (line, result))
-            if not (void or low < value < high):
-                fault = (
-                    f"{signal} is {value:g}, not between {low:g} and {high:g}. "
-                    "Correct it, or pass --zero-means-missing"
-                )
-            elif not heat:
-                fault = f"{signal} has no {HEAT}. Fill it in"
-            elif first != result:
-                fault = f"heat {heat} has another {signal} on line {first_line}. Keep one"
-            else:
-                continue
-            raise UserError(f"{path}, line {line}: {fault}. Nothing was imported")
-    if not results:
-        raise UserError(f"{path} holds no results: fill in {' or '.join(signals)}")
-    return [result for _, result in results.values()]
