@@ -82,6 +82,9 @@ class Source(Plugin):
 class Predictor(Plugin):
     """Turns steps into estimates. It does no I/O and reads no clock, so replay equals live."""
 
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of bundle that it uses, of which the first outranks the others at a station.
+    If empty, the kind that has the predictor's own name."""
     outputs: Sequence[Output]
     methods: Sequence[Method] = ()
 

@@ -18,16 +18,18 @@ class ActiveModels:
     engine: Engine
     models: Models
     shadows: dict[str, tuple[Slot, Shadow]]
+    kinds: dict[str, tuple[str, ...]]
+    """By predictor: the kinds of bundle that it uses."""
 
     @classmethod
     def build(cls, settings: Settings, models: Models) -> "ActiveModels":
         site = models.site()
         running: dict[str, Predictor] = {"presence": Presence(Section(), site)}
-        shadows = {}
+        shadows, kinds = {}, {}
         for name, predictor in build_predictors(settings, site).items():
-            # A kind of bundle is used by the predictor of the same name.
+            kinds[name] = predictor.kinds or (name,)
             for slot in models.slots.values():
-                if slot.kind == name and slot.shadow:
+                if slot.shadow and _user(kinds, slot.kind) == name:
                     shadow = Shadow(
                         build_predictors(settings, models.site(slot))[name], slot.station
                     )
@@ -37,8 +39,18 @@ class ActiveModels:
             running[name] = Guard(name, predictor, settings.deadline_s)
         engine = Engine(settings.stations, running, settings.max_width)
         for slot, shadow in shadows.values():
-            shadow.serving = engine.latest[slot.kind]
-        return cls(engine, models, shadows)
+            shadow.serving = engine.latest[_user(kinds, slot.kind)]
+        return cls(engine, models, shadows, kinds)
+
+    def user(self, kind: str) -> str:
+        """The name of the predictor that uses this kind of bundle, or nothing."""
+        return _user(self.kinds, kind)
+
+    def displaces(self, slot: Slot) -> bool:
+        """Whether a bundle promoted in this slot would take the place of one that serves."""
+        kinds = self.kinds.get(self.user(slot.kind), ())
+        rivals = kinds if kinds[:1] == (slot.kind,) else {slot.kind}.intersection(kinds)
+        return any(s.served for s in self.models.at(slot.station) if s.kind in rivals)
 
     def shadow_scores(self) -> dict[str, dict[str, dict[str, float]]]:
         """By `shadow_name`. Only the engine's thread may ask."""
@@ -48,23 +60,24 @@ class ActiveModels:
         """Carry on from other active models' saved state, with what each model had learnt."""
         saved = state["predictors"]
         for slot in self.models.slots.values():
+            user = self.user(slot.kind)
             promoted = saved.get(shadow_name(slot, slot.served[-1])) if slot.served else None
-            if promoted and promoted["state"]:
-                serving = saved[slot.kind]
-                others = {*self.engine.shop.stations, *slot.served} - {
-                    slot.station,
-                    slot.served[-1],
-                }
-                saved[slot.kind] = {
+            if promoted and promoted["state"] and user in saved:
+                serving = saved[user]
+                earlier = (each for s in self.models.at(slot.station) for each in s.served)
+                others = {*self.engine.shop.stations, *earlier} - {slot.station, slot.served[-1]}
+                saved[user] = {
                     "state": _grafted(promoted["state"]["candidate"], serving["state"], others),
                     "doubted": [*serving["doubted"], *promoted["doubted"]],
                 }
         for label, (slot, _) in self.shadows.items():
-            if label not in saved and slot.kind in saved:
-                saved[label] = saved[slot.kind] | {
-                    "state": {"candidate": saved[slot.kind]["state"]}
-                }
+            if label not in saved and (serving := saved.get(self.user(slot.kind))):
+                saved[label] = serving | {"state": {"candidate": serving["state"]}}
         self.engine.restore(state)
+
+
+def _user(kinds: dict[str, tuple[str, ...]], kind: str) -> str:
+    return next((name for name, used in kinds.items() if kind in used), "")
 
 
 def _grafted(candidate: Any, serving: Any, keys: set[str]) -> Any:

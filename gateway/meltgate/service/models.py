@@ -62,6 +62,9 @@ class Models:
         self.require_station(station)
         return self.slots.setdefault((station, kind), Slot(station=station, kind=kind))
 
+    def at(self, station: str) -> list[Slot]:
+        return [slot for slot in self.slots.values() if slot.station == station]
+
     def admit(self, station: str, kind: str, bundle: Bundle) -> None:
         stage, card = self._settings.stations[station].stage, bundle.card
         if (card.kind, card.stage) != (kind, stage):

@@ -38,7 +38,7 @@ class Orders:
             models.admit(station, slot.kind, candidate)
             if slot.served[-1:] == [candidate.id]:
                 raise UserError(f"{candidate.id} already serves at {station}")
-            if not slot.served or slot.kind not in self._gateway.active_models.engine.predictors:
+            if not self._gateway.active_models.user(slot.kind):
                 raise UserError(
                     f"no {slot.kind} model is scored at {station}: promote this one directly"
                 )
@@ -74,8 +74,7 @@ class Orders:
                 models.admit(station, slot.kind, candidate)
             if slot.served[-1:] == [candidate.id]:
                 raise UserError(f"{candidate.id} already serves at {station}")
-            scored = slot.kind in self._gateway.active_models.engine.predictors
-            if slot.served and scored and not force:
+            if self._gateway.active_models.displaces(slot) and not force:
                 _require_no_worse(candidate.id, scores.get(shadow_name(slot, candidate.id), {}))
             slot.served.append(candidate.id)
             slot.shadow = None
