@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import ipaddress
 import socket
 import struct
 import threading
@@ -15,16 +14,16 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from meltgate.certificates._x509 import in_date, names_in, parse
+from meltgate.certificates._verify import general_name
+from meltgate.certificates._x509 import der, names_in, parse
 from meltgate.errors import UserError
 from meltgate.system.files import write_whole
 
 LIFETIME = timedelta(days=3650)
-WARNING = timedelta(days=90)
-"""Every client must be told of a new certificate, which may have to wait for a shutdown."""
-_CURE = "run `meltgate certs renew`, and restart"
+CURE = "run `meltgate certs renew`, and restart"
 _SIOCGIFADDR = 0x8915
-_making = threading.Lock()
+changing = threading.RLock()
+"""Held while the files change: the server, the sources and orders each have a thread."""
 
 
 def own_paths(state: Path) -> tuple[Path, Path]:
@@ -33,23 +32,24 @@ def own_paths(state: Path) -> tuple[Path, Path]:
 
 
 def own_certificate(state: Path, names: Iterable[str] = ()) -> tuple[Path, Path]:
-    """`own_paths`, with the files made on first use. Only `renew` replaces them.
+    """`own_paths`, with the files made on first use.
 
     `names` are host names and addresses by which clients reach us, besides the computer's own.
     """
-    with _making:
+    with changing:
         if not own_paths(state)[0].exists():
             _make(state, names)
     return own_paths(state)
 
 
 def renew(state: Path, names: Iterable[str]) -> None:
-    """The old pair is kept, since clients that know only that one are about to refuse us."""
-    with _making:
+    """A new key and certificate. The old pair is kept, since some peers may know only that."""
+    with changing:
         for path in own_paths(state):
             if path.exists():
                 write_whole(path.with_stem("previous"), path.read_bytes(), mode=0o600)
         _make(state, names)
+        own_paths(state)[0].with_stem("next").unlink(missing_ok=True)
 
 
 def load_own(state: Path, names: Iterable[str]) -> tuple[x509.Certificate, rsa.RSAPrivateKey]:
@@ -59,7 +59,7 @@ def load_own(state: Path, names: Iterable[str]) -> tuple[x509.Certificate, rsa.R
         key = serialization.load_pem_private_key(key_path.read_bytes(), None)
         if isinstance(key, rsa.RSAPrivateKey) and key.public_key() == certificate.public_key():
             return certificate, key
-    raise UserError(f"{path} and {key_path.name} are not a certificate and its RSA key: {_CURE}")
+    raise UserError(f"{path} and {key_path.name} are not a certificate and its RSA key: {CURE}")
 
 
 def application_uri(certificate: x509.Certificate | None = None) -> str:
@@ -70,31 +70,28 @@ def application_uri(certificate: x509.Certificate | None = None) -> str:
     return f"urn:{socket.gethostname()}:meltgate"
 
 
-def warning_about(certificate: x509.Certificate, names: Iterable[str]) -> str:
-    """Why clients refuse our certificate, or soon will; or nothing."""
-    begins, ends = certificate.not_valid_before_utc, certificate.not_valid_after_utc
-    if not in_date(certificate):
-        fault = f"is valid only from {begins:%Y-%m-%d} to {ends:%Y-%m-%d}"
-    elif ends - datetime.now(UTC) < WARNING:
-        fault = f"expires on {ends:%Y-%m-%d}"
-    elif missing := [name for name in names if _name(name) not in names_in(certificate)]:
-        fault = f"does not name {', '.join(missing)}"
-    else:
-        return ""
-    return f"the gateway's certificate {fault}: {_CURE}"
+def usual_names() -> list[str]:
+    return [socket.gethostname(), "localhost", "127.0.0.1", *_addresses()]
 
 
 def _make(state: Path, names: Iterable[str]) -> None:
     path, key_path = own_paths(state)
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-    usual = [socket.gethostname(), "localhost", "127.0.0.1", *_addresses()]
-    certificate = _self_signed(key, [*usual, *names])
+    subject = x509.Name(
+        [
+            x509.NameAttribute(NameOID.COMMON_NAME, "meltgate"),
+            x509.NameAttribute(NameOID.ORGANIZATION_NAME, "meltgate"),
+            x509.NameAttribute(NameOID.DOMAIN_COMPONENT, socket.gethostname()),
+        ]
+    )
+    uri = x509.UniformResourceIdentifier(application_uri())
+    certificate = self_signed(key, subject, [uri, *map(general_name, [*usual_names(), *names])])
     pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(key_path, pem, mode=0o600)
-    write_whole(path, certificate.public_bytes(serialization.Encoding.DER))
+    write_whole(path, der(certificate))
 
 
 def _addresses() -> list[str]:
@@ -108,19 +105,10 @@ def _addresses() -> list[str]:
     return found
 
 
-def _self_signed(key: rsa.RSAPrivateKey, names: Iterable[str]) -> x509.Certificate:
+def self_signed(
+    key: rsa.RSAPrivateKey, subject: x509.Name, names: Iterable[x509.GeneralName]
+) -> x509.Certificate:
     """With the extensions that OPC UA part 6 asks of an application instance certificate."""
-    subject = x509.Name(
-        [
-            x509.NameAttribute(NameOID.COMMON_NAME, "meltgate"),
-            x509.NameAttribute(NameOID.ORGANIZATION_NAME, "meltgate"),
-            x509.NameAttribute(NameOID.DOMAIN_COMPONENT, socket.gethostname()),
-        ]
-    )
-    known_as = [
-        x509.UniformResourceIdentifier(application_uri()),
-        *map(_name, dict.fromkeys(names)),
-    ]
     now, public = datetime.now(UTC), key.public_key()
     usage = x509.KeyUsage(True, True, True, True, False, True, False, False, False)
     roles = x509.ExtendedKeyUsage(
@@ -130,7 +118,7 @@ def _self_signed(key: rsa.RSAPrivateKey, names: Iterable[str]) -> x509.Certifica
         x509.CertificateBuilder(subject, subject, public, x509.random_serial_number())
         .not_valid_before(now - timedelta(days=2))
         .not_valid_after(now + LIFETIME)
-        .add_extension(x509.SubjectAlternativeName(known_as), critical=False)
+        .add_extension(x509.SubjectAlternativeName(dict.fromkeys(names)), critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(roles, critical=False)
@@ -138,10 +126,3 @@ def _self_signed(key: rsa.RSAPrivateKey, names: Iterable[str]) -> x509.Certifica
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(public), critical=False)
         .sign(key, hashes.SHA256())
     )
-
-
-def _name(name: str) -> x509.GeneralName:
-    try:
-        return x509.IPAddress(ipaddress.ip_address(name))
-    except ValueError:
-        return x509.DNSName(name)

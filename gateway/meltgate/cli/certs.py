@@ -16,21 +16,30 @@ def certs() -> None:
 @certs.command("list")
 @config_option
 def list_certificates(config: Path) -> None:
-    """Show the gateway's own certificate, and the clients' that are trusted or were rejected."""
-    from meltgate.certificates import TrustList, names_in, own_paths, parse, subject, thumbprint
+    """Show the gateway's certificate, whom it trusts, and the clients that it rejected."""
+    from meltgate import certificates
 
     state = state_of(config)
-    clients, path = TrustList(state), own_paths(state)[0]
-    own = [parse(path.read_bytes(), path)] if path.exists() else []
-    lists = {folder.name: clients.listed(folder) for folder in (clients.trusted, clients.rejected)}
-    for standing, certificates in ({"own": own} | lists).items():
-        for each in certificates:
-            until = f"until {each.not_valid_after_utc:%Y-%m-%d}"
-            click.echo(f"{standing:9} {thumbprint(each)}  {until}  {subject(each)}")
-        if not certificates:
+    trust_list, path = certificates.TrustList(state), certificates.own_paths(state)[0]
+    own, successor, _ = certificates.OwnCertificates.read(state) if path.exists() else [None] * 3
+    rows = {
+        "own": [own] if own else [],
+        "next": [successor] if successor else [],
+        "authority": trust_list.listed(trust_list.authorities),
+        "trusted": trust_list.listed(trust_list.trusted),
+        "rejected": trust_list.listed(trust_list.rejected),
+    }
+    for standing, listed in rows.items():
+        for each in listed:
+            digits, name = certificates.thumbprint(each), certificates.subject(each)
+            click.echo(f"{standing:9} {digits}  until {each.not_valid_after_utc:%Y-%m-%d}  {name}")
+        if not listed and standing not in ("next", "authority"):
             click.echo(f"{standing:9} none")
-    for each in own:
-        names = ", ".join(str(name.value) for name in names_in(each))
+    for revoked in trust_list.load_authorities().lists:
+        issued, issuer = revoked.last_update_utc, certificates.printable(revoked.issuer)
+        click.echo(f"revoked   {len(revoked)} by {issuer}, as of {issued:%Y-%m-%d}")
+    if own:
+        names = ", ".join(str(name.value) for name in certificates.names_in(own))
         click.echo(f"\nClients must trust {path}, which names {names}.")
 
 
@@ -38,25 +47,30 @@ def list_certificates(config: Path) -> None:
 @click.argument("certificate")
 @config_option
 def trust(certificate: str, config: Path) -> None:
-    """Let a client in. CERTIFICATE is a DER or PEM file, or a rejected one's thumbprint."""
-    from meltgate.certificates import TrustList, parse
+    """Trust a client or an authority, or apply an authority's revocation list.
 
-    clients, file = TrustList(state_of(config)), Path(certificate)
+    CERTIFICATE is a DER or PEM file, or a rejected client's thumbprint.
+    """
+    from meltgate.certificates import Contents, TrustList, parse_all
+
+    trust_list, file = TrustList(state_of(config)), Path(certificate)
     if file.suffix or file.is_file():
-        _change(config, "trust", parse(file.read_bytes(), file))
+        _change(config, "trust", parse_all(file.read_bytes(), file).as_pem())
     else:
-        _change(config, "trust", clients.find(clients.rejected, certificate))
+        client = trust_list.find(certificate, trust_list.rejected)
+        _change(config, "trust-client", Contents([client], []).as_pem())
 
 
 @certs.command()
 @click.argument("thumbprint")
 @config_option
 def untrust(thumbprint: str, config: Path) -> None:
-    """Shut a client out, and end its sessions."""
-    from meltgate.certificates import TrustList
+    """Shut out a client, or all of an authority's, and end their sessions."""
+    from meltgate.certificates import Contents, TrustList
 
-    clients = TrustList(state_of(config))
-    _change(config, "untrust", clients.find(clients.trusted, thumbprint))
+    trust_list = TrustList(state_of(config))
+    found = trust_list.find(thumbprint, trust_list.trusted, trust_list.authorities)
+    _change(config, "untrust", Contents([found], []).as_pem())
 
 
 @certs.command()
@@ -64,6 +78,13 @@ def untrust(thumbprint: str, config: Path) -> None:
 def renew(config: Path) -> None:
     """Make a new certificate and key for the gateway. Every peer must then trust it afresh."""
     _change(config, "renew")
+
+
+@certs.command()
+@config_option
+def switch(config: Path) -> None:
+    """Begin to use the gateway's next certificate, without waiting for the old one to expire."""
+    _change(config, "switch")
 
 
 @click.command("hash-password")
@@ -75,15 +96,12 @@ def hash_password() -> None:
     click.echo(hashed(password))
 
 
-def _change(config: Path, action: str, certificate: Any = None) -> None:
+def _change(config: Path, action: str, pem: str = "") -> None:
     """A running gateway makes the change itself, since only it may write its journal."""
-    from cryptography.hazmat.primitives.serialization import Encoding
-
     from meltgate.service.control_client import NotRunning, request
     from meltgate.settings import load_settings
 
     settings = load_settings(config)
-    pem = certificate.public_bytes(Encoding.PEM).decode() if certificate else ""
     try:
         click.echo(request(settings.state, "certificates", action=action, pem=pem))
     except NotRunning:

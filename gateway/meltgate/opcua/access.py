@@ -1,15 +1,15 @@
-"""Who may come in, and as whom."""
+"""Access control: which clients may connect, and which users may log in."""
 
 import asyncio
-import contextlib
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from asyncua import ua
 from cryptography import x509
 
-from meltgate.certificates import TrustList, in_date, subject, thumbprint
+from meltgate.certificates import TrustList, Untrusted, subject
 from meltgate.settings.opcua import OpcUaSettings
 from meltgate.system import passwords
 
@@ -20,36 +20,32 @@ _log = logging.getLogger(__name__)
 
 
 class AccessControl:
-    """`certificate` is always the one that encrypts the channel, or None if none does."""
-
     def __init__(self, settings: OpcUaSettings, state: Path) -> None:
-        self._settings, self._clients = settings, TrustList(state)
+        self._settings, self._trust_list = settings, TrustList(state)
         self._one_hash_at_a_time = asyncio.Lock()
         self._said: set[str] = set()
         self._said_since = time.monotonic()
 
-    def admit(self, certificate: x509.Certificate | None, peer: str) -> None:
-        """Raise the status that refuses this channel, if any does."""
-        if certificate is None:
+    def admit(self, chain: Sequence[x509.Certificate], peer: str) -> None:
+        """Raise the status that refuses this channel, if any does.
+
+        `chain` begins with the certificate that encrypts the channel, and is empty if none does.
+        """
+        if not chain:
             if not self._settings.takes_unencrypted:
                 login = self._settings.require_login
                 setting = "require_login is on" if login else "allow_unencrypted is off"
                 why = f"it does not encrypt, and {setting}"
                 raise self._refusal(peer, why, ua.StatusCodes.BadSecurityPolicyRejected)
-        elif not in_date(certificate):
-            why = f"its certificate ({subject(certificate)}) is out of date"
-            raise self._refusal(peer, why, ua.StatusCodes.BadCertificateTimeInvalid)
-        elif not self._clients.holds(certificate):
-            with contextlib.suppress(OSError):  # A full disk shows as the journal's fault.
-                self._clients.reject(certificate)
-            why = (
-                f"its certificate ({subject(certificate)}) is not trusted; "
-                f"if it is yours, run `meltgate certs trust {thumbprint(certificate)}`"
-            )
-            raise self._refusal(peer, why, ua.StatusCodes.BadCertificateUntrusted)
+            return
+        try:
+            self._trust_list.verify_client(chain)
+        except Untrusted as refusal:
+            why = f"its certificate ({subject(chain[0])}) {refusal}"
+            raise self._refusal(peer, why, getattr(ua.StatusCodes, refusal.status)) from None
 
     async def log_in(
-        self, certificate: x509.Certificate | None, peer: str, name: str | None, password: str
+        self, encrypted: bool, peer: str, name: str | None, password: str
     ) -> str | None:
         """The user's name if that is an operator's. No name means an anonymous client."""
         if name is None:
@@ -57,7 +53,7 @@ class AccessControl:
                 why = "it gave no user name, and require_login is on"
                 raise self._refusal(peer, why, ua.StatusCodes.BadIdentityTokenRejected)
             return None
-        if certificate is None:
+        if not encrypted:
             why = "users may log in only with encryption"
             raise self._refusal(peer, why, ua.StatusCodes.BadIdentityTokenRejected)
         user = self._settings.users.get(name)

@@ -4,16 +4,14 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from asyncua import ua
-from cryptography import x509
 
 from meltgate.api import UserError
-from meltgate.certificates import load_own, warning_about
 from meltgate.opcua.access import AccessControl
 from meltgate.opcua.alarms import Alarms
 from meltgate.opcua.history import History
+from meltgate.opcua.identity import Identity
 from meltgate.opcua.methods import answer_methods
 from meltgate.opcua.nodes import NAMESPACE, address_space
 from meltgate.opcua.server_object import ServerObject
@@ -22,6 +20,7 @@ from meltgate.opcua.values import Values
 from meltgate.service.gateway import Gateway
 
 _UPKEEP_S = 0.5
+_REVIEW_S = 1.0
 _log = logging.getLogger(__name__)
 
 
@@ -39,8 +38,10 @@ async def with_nodes(gateway: Gateway) -> tuple[Server, list[ua.NodeId]]:
 @asynccontextmanager
 async def serving(gateway: Gateway) -> AsyncIterator[None]:
     settings = gateway.settings.opcua
-    (certificate, key), (server, _) = await asyncio.gather(_identity(gateway), with_nodes(gateway))
-    await server.identify(certificate, key)
+    identity = Identity(gateway)
+    _, (server, _) = await asyncio.gather(identity.load(), with_nodes(gateway))
+    await server.identify(identity.certificate, identity.key)
+    await identity.review(server)
     server.keep_history(History(gateway.settings.state, gateway.outputs.values()).read)
     answer_methods(server, gateway)
     alarms, itself = Alarms(server, gateway.outputs, gateway.journal), ServerObject(server, gateway)
@@ -58,33 +59,19 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
 
     async def keep_up() -> None:
         while True:
-            if certificate is not None:
-                _warn(gateway, warning_about(certificate, settings.certified_names))
             alarms.catch_up()
             await itself.count()
             await asyncio.sleep(_UPKEEP_S)
 
-    upkeep = asyncio.create_task(keep_up())
+    async def review_certificates() -> None:
+        while True:
+            await asyncio.sleep(_REVIEW_S)
+            await identity.review(server)
+
+    tasks = [asyncio.create_task(work) for work in (keep_up(), review_certificates())]
     try:
         yield
     finally:
-        upkeep.cancel()
+        for task in tasks:
+            task.cancel()
         await server.stop()
-
-
-async def _identity(gateway: Gateway) -> tuple[x509.Certificate | None, Any]:
-    """A full disk or a damaged key must not take the tags from clients that need no key."""
-    settings = gateway.settings
-    try:
-        return await asyncio.to_thread(load_own, settings.state, settings.opcua.certified_names)
-    except (OSError, UserError) as error:
-        if not settings.opcua.takes_unencrypted:
-            raise
-        _warn(gateway, f"the gateway cannot encrypt: {error}")
-        return None, None
-
-
-def _warn(gateway: Gateway, warning: str) -> None:
-    if warning and warning != gateway.certificate_fault:
-        _log.warning("%s", warning)
-    gateway.certificate_fault = warning

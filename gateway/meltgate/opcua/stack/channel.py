@@ -1,6 +1,7 @@
 """A client's connection and secure channel."""
 
 import asyncio
+import copy
 import time
 from typing import Any
 
@@ -11,6 +12,7 @@ from asyncua.server.uaprocessor import PublishRequestData, UaProcessor
 from asyncua.ua.ua_binary import nodeid_from_binary, struct_from_binary
 from cryptography import x509
 
+from meltgate.certificates import parse_all
 from meltgate.opcua import limits
 from meltgate.opcua.stack import encoding
 
@@ -39,17 +41,27 @@ class _Channel(UaProcessor):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._slow: set[asyncio.Task[Any]] = set()
+        self._chain: list[x509.Certificate] = []
+        """The client's certificate and any issuers that it sent; empty if it does not encrypt."""
 
-    @property
-    def _certificate(self) -> x509.Certificate | None:
-        """The one whose key the client has shown that it holds.
+    def open_secure_channel(self, algohdr: Any, seqhdr: Any, body: Any) -> None:
+        """asyncua answers as one certificate only, and drops the issuers that a client sends.
 
-        A certificate is public, and asyncua passes on whichever an unencrypted client claims.
+        It also believes an unencrypted client that claims a certificate, which anyone may copy.
         """
+        if self._connection.is_open():
+            super().open_secure_channel(algohdr, seqhdr, body)
+            return
+        if addressed := self.iserver.certificates.get(algohdr.ReceiverCertificateThumbPrint):
+            policies = [copy.copy(each) for each in self._connection._policies]
+            for policy in policies:
+                policy.certificate = addressed
+            self.set_policies(policies)
+        super().open_secure_channel(algohdr, seqhdr, body)
         policy = self._connection.security_policy
-        if policy.Mode != ua.MessageSecurityMode.SignAndEncrypt:
-            return None
-        return x509.load_der_x509_certificate(policy.peer_certificate)
+        if policy.Mode == ua.MessageSecurityMode.SignAndEncrypt:
+            issuers = parse_all(algohdr.SenderCertificate, "the channel").certificates[1:]
+            self._chain = [x509.load_der_x509_certificate(policy.peer_certificate), *issuers]
 
     async def process(self, header: Any, body: Any) -> bool:
         """It keeps the connection after a failed handshake or a bad signature. False ends it."""
@@ -79,9 +91,9 @@ class _Channel(UaProcessor):
         if service not in _KNOWN:
             raise ua.UaStatusCodeError(_Codes.BadServiceUnsupported)
         if service in (_CREATE, _ACTIVATE):
-            self.iserver.access.admit(self._certificate, self.name[0])
+            self.iserver.access.admit(self._chain, self.name[0])
         if service == _ACTIVATE and self.session is not None:
-            self.session.certificate = self._certificate
+            self.session.encrypted = bool(self._chain)
         if service == _CREATE and self.session is not None:
             # It knows one session a channel, and would serve the old one's requests as the new.
             if self.session.is_activated():
@@ -124,7 +136,7 @@ class _Channel(UaProcessor):
         while time.monotonic() - self.session_last_activity < session.session_timeout:
             await asyncio.sleep(_WATCH_S)
             try:
-                self.iserver.access.admit(self._certificate, self.name[0])
+                self.iserver.access.admit(self._chain, self.name[0])
             except (ua.UaStatusCodeError, OSError):
                 break
         self._transport.abort()

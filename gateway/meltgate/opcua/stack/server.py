@@ -15,7 +15,7 @@ from asyncua.common.connection import TransportLimits
 from asyncua.server.internal_server import InternalServer
 from cryptography import x509
 
-from meltgate.certificates import application_uri
+from meltgate.certificates import application_uri, der, thumbprint
 from meltgate.opcua import limits
 from meltgate.opcua.access import AccessControl
 from meltgate.opcua.stack.attributes import Nodes
@@ -44,6 +44,8 @@ class _Core(InternalServer):
         self.node_mgt_service = Nodes(self.aspace)
         # Its default lets `admin` in with any password. Sessions ask `access` instead.
         self.user_manager = None
+        self.certificates: dict[bytes, x509.Certificate] = {}
+        """Ours that a client may address, by thumbprint. They share one key."""
         self.answers: dict[ua.NodeId, Answer] = {}
         self.subscription_ids, self.turns = itertools.count(1), Turns()
         self.streams = Streams(self.aspace)
@@ -104,6 +106,18 @@ class Server(asyncua.Server):
             if endpoint.SecurityMode == ua.MessageSecurityMode.None_:
                 # It would invite passwords here too.
                 del endpoint.UserIdentityTokens[1:]
+
+    def show_certificate(
+        self, certificate: x509.Certificate, also_known_as: Iterable[x509.Certificate]
+    ) -> None:
+        """Change to another certificate for the same key. Open channels keep theirs."""
+        known = (certificate, *also_known_as)
+        self.iserver.certificates = {bytes.fromhex(thumbprint(each)): each for each in known}
+        self.iserver.certificate = certificate
+        for policy in self._policies:
+            policy.certificate = certificate
+        for endpoint in self.iserver.endpoints:
+            endpoint.ServerCertificate = der(certificate)
 
     def add(self, items: Iterable[ua.AddNodesItem]) -> None:
         for added in self.iserver.node_mgt_service.add_nodes(list(items)):

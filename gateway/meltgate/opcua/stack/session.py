@@ -6,7 +6,6 @@ from typing import Any
 from asyncua import ua
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
-from cryptography import x509
 
 from meltgate.opcua import limits
 from meltgate.opcua.stack.subscription import Subscriptions
@@ -21,7 +20,7 @@ class Session(InternalSession):
         # Its `User` role is refused the services that add and delete nodes and references.
         super().__init__(core, core.aspace, subscriptions, peer, User(UserRole.User), external=True)
         self.subscriptions = subscriptions.subscriptions
-        self.certificate: x509.Certificate | None = None
+        self.encrypted = False
         self.operator: str | None = None
         """The user's name, if an operator has logged in."""
 
@@ -40,7 +39,7 @@ class Session(InternalSession):
             except Exception:
                 raise ua.UaStatusCodeError(_Codes.BadIdentityTokenInvalid) from None
             name, password = name or "", password or ""
-        operator = await self.iserver.access.log_in(self.certificate, self.name[0], name, password)
+        operator = await self.iserver.access.log_in(self.encrypted, self.name[0], name, password)
         self._require_room()
         result = await super().activate_session(params, peer_certificate)
         self.operator = operator
