@@ -36,7 +36,7 @@ class Furnace:
         self.shop.restore(json.loads(saved))
 
     def kind(self, signal):
-        return Kind.COUNTER if signal == "meter_kwh" else kind_of(signal)
+        return {"meter_kwh": Kind.COUNTER, "bin_kg": Kind.BATCHES}.get(signal, kind_of(signal))
 
     def of(self, heat):
         return [s for s in (*self.station.gone, *self.station.stays.values()) if s.heat == heat][-1]
@@ -325,3 +325,29 @@ def test_a_level_that_keeps_changing_does_not_keep_a_stay_open():
     for minute in range(1, 90):
         furnace.scan(60 * minute, offgas_co_pct=minute)
     assert furnace.station.stay is None
+
+
+def test_batches_add_up_for_their_own_heat_and_one_sent_again_counts_once():
+    furnace = Furnace()
+    furnace.scan(5, bin_kg=None)
+    furnace.scan(10, heat="A")
+    assert summarise(furnace.of("A"))["bin_kg"] == 0
+    for time, weight in [(20, 206), (30, 150), (40, 150)]:
+        furnace.scan(time, bin_kg=weight)
+    furnace.lose(45)
+    furnace.scan(40, heat="A", bin_kg=150)
+    furnace.scan(100, heat="B")
+    furnace.scan(99, bin_kg=4)
+    furnace.scan(110, bin_kg=43)
+    furnace.shop.apply([Reading("LF1", "bin_kg", 0.1, 1050.0, Kind.BATCHES, heat="A")])
+    assert [summarise(furnace.of(heat))["bin_kg"] for heat in "AB"] == [510.1, 43]
+
+
+@pytest.mark.parametrize("signal", ["bin_kg", "meter_kwh"])
+def test_an_amount_whose_start_was_not_seen_stays_in_doubt_when_its_heat_comes_back(signal):
+    furnace = Furnace(started=False)
+    furnace.scan(0, heat="A", **{signal: 100})
+    furnace.scan(100, heat="B")
+    furnace.scan(200, heat="A")
+    furnace.scan(300, **{signal: 150})
+    assert furnace.of("A").verdict(signal).cause is Cause.JOINED_MIDWAY

@@ -12,7 +12,18 @@ from meltgate.api._plugins import (
     Source,
 )
 from meltgate.api._quality import GOOD, Cause, Quality, Verdict, bad, standing_in, uncertain, worst
-from meltgate.api._readings import CLOCK, HEAT, PHASE, Frame, Kind, Missed, Reading, Scan, tick
+from meltgate.api._readings import (
+    CLOCK,
+    HEAT,
+    PHASE,
+    SKEW,
+    Frame,
+    Kind,
+    Missed,
+    Reading,
+    Scan,
+    tick,
+)
 from meltgate.api._shop import (
     Arrived,
     Changed,
@@ -21,11 +32,13 @@ from meltgate.api._shop import (
     Framed,
     Probe,
     Probed,
+    Renamed,
     Reset,
     Station,
     Stay,
     Step,
     as_text,
+    heat_key,
 )
 from meltgate.api._signals import (
     ELEMENTS,
@@ -49,6 +62,7 @@ __all__ = [
     "PHASE",
     "PROBES",
     "SIGNALS",
+    "SKEW",
     "WORKING",
     "Argument",
     "Arrived",
@@ -75,6 +89,7 @@ __all__ = [
     "Quality",
     "Reading",
     "Recorder",
+    "Renamed",
     "Reset",
     "Role",
     "Scan",
@@ -93,6 +108,7 @@ __all__ = [
     "Verdict",
     "as_text",
     "bad",
+    "heat_key",
     "kind_of",
     "origin_verdict",
     "standing_in",

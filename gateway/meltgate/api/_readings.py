@@ -13,6 +13,8 @@ from meltgate.api._quality import GOOD, Verdict
 HEAT = "heat"
 PHASE = "phase"
 CLOCK = "clock"
+SKEW = "skew_s"
+"""A source that reads a station's tags at different instants says with this how far apart."""
 
 
 class Kind(StrEnum):
@@ -26,6 +28,8 @@ class Kind(StrEnum):
     """Never reset. Predictors see its growth during the stay, as a total."""
     EVENT = "event"
     """Counts once each time it is written, for the heat then present: a probe, a weighing."""
+    BATCHES = "batches"
+    """Each reading is an amount that adds to its heat's total. Predictors see the total."""
 
 
 class Reading(NamedTuple):
@@ -35,7 +39,8 @@ class Reading(NamedTuple):
     even after it has gone; the engine assigns the others. A late result carries its sampling
     time. A named probe at the time of an earlier one corrects it or, if Bad, voids it.
     An event with no value and a Good verdict says that its tag is sound and has nothing to tell;
-    with an Uncertain one for `JOINED_MIDWAY`, that a gap may have hidden a probe.
+    with an Uncertain one for `JOINED_MIDWAY`, that a gap may have hidden a probe. The same goes
+    for batches.
     """
 
     station: str

@@ -55,11 +55,15 @@ class Stay:
     probes: list[Probe] = field(default_factory=list)
     patchy: bool = False
     """It began, or may have been probed, during a gap. No later reading makes up for that."""
+    began_as: str = ""
+    """The id under which it began, if that has since been corrected."""
+    doubts: dict[str, Verdict] = field(default_factory=dict)
+    """Totals that cannot be trusted again during this stay. `values` bears these verdicts too."""
 
     @property
     def key(self) -> str:
-        """Names this stay in a predictor's saved state."""
-        return f"{self.station}/{self.heat}/{self.began:.3f}"
+        """Names this stay in a predictor's saved state. It never changes."""
+        return f"{self.station}/{self.began_as or self.heat}/{self.began:.3f}"
 
     @property
     def finished(self) -> bool:
@@ -134,6 +138,13 @@ class Probed(NamedTuple):
     replaces: Probe | None = None
 
 
+class Renamed(NamedTuple):
+    """The heat's id was corrected during the stay, which goes on under its new `heat`."""
+
+    stay: Stay
+    former: str
+
+
 class Departed(NamedTuple):
     stay: Stay
 
@@ -149,7 +160,7 @@ class Reset(NamedTuple):
     station: str
 
 
-Event = Arrived | Changed | Probed | Departed | Framed | Reset
+Event = Arrived | Changed | Probed | Renamed | Departed | Framed | Reset
 
 
 class Step(NamedTuple):
@@ -169,3 +180,12 @@ def as_text(value: float | str) -> str:
     if isinstance(value, str):
         return value.strip()
     return str(int(value)) if value == int(value) else repr(value)
+
+
+def heat_key(text: str) -> str:
+    """What identifies a heat throughout the shop: `5001` and `00005001` have the same key.
+
+    Each station keeps its own spelling. An id of zeros alone has the empty key, as no heat has.
+    """
+    text = text.strip()
+    return text.lstrip("0") if text.isdecimal() else text

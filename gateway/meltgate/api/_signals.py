@@ -63,7 +63,7 @@ _LEVEL, _TOTAL, _EVENT = Kind.LEVEL, Kind.TOTAL, Kind.EVENT
 ELEMENTS = ("c", "si", "mn", "p", "s", "cu", "ni", "cr", "al")
 
 SIGNALS: dict[str, Signal] = {
-    HEAT: Signal(_ALL, _LEVEL, "", "The heat's id. Empty text or the number 0 means none"),
+    HEAT: Signal(_ALL, _LEVEL, "", "The heat's id. Empty text, or zeros alone, means none"),
     PHASE: Signal(_ALL, _LEVEL, "", "What the station is doing"),
     "grade": Signal(_ALL, _LEVEL, "", "The steel grade"),
     "ladle": Signal(_ALL, _LEVEL, "", "The number of the ladle that holds or will take the heat"),

@@ -1,6 +1,7 @@
 """Crediting each reading at one station to the right heat, or to none."""
 
 from meltgate.api import (
+    GOOD,
     HEAT,
     PHASE,
     PROBES,
@@ -33,6 +34,8 @@ class Follower:
     def take(self, reading: Reading, now: float) -> None:
         if reading.signal == HEAT:
             self._take_heat_id(reading, now)
+        elif reading.kind is Kind.BATCHES:
+            self._take_batch(reading)
         elif reading.heat is not None:
             self._take_named(reading, reading.heat)
         elif reading.value is None and reading.verdict[:2] == _UNSEEN_PROBE:
@@ -69,6 +72,30 @@ class Follower:
         for waiting in unplaced.values():
             self._take_value(waiting)
 
+    def _take_batch(self, batch: Reading) -> None:
+        station, memory, signal = self.station, self.memory, batch.signal
+        tag, stay = station.tags.get(signal), station.stay
+        if batch.value is None:
+            if batch.heat is None:
+                station.tags[signal] = (tag or batch)._replace(verdict=batch.verdict)
+            memory.recent.pop(signal, None)
+            stay = self.stays.find(batch.heat, batch.time) if batch.heat else stay
+        elif tag and tag.verdict.bad and (tag[2:4], tag.heat) == (batch[2:4], batch.heat):
+            # After a silence, the host sends each feed's last reading again.
+            station.tags[signal], batch = batch, batch._replace(value=None, verdict=GOOD)
+        else:
+            station.tags[signal] = batch
+            if batch.heat is not None:
+                stay = self.stays.find(batch.heat, batch.time)
+            elif HEAT in station.tags and station.verdict.bad:
+                batch = batch._replace(verdict=_totals.astray(batch))
+            else:
+                held = stay.values.get(signal) if stay else None
+                memory.recent[signal] = Recent(batch, tag, held)
+                stay = self._owner(batch, tag, resent=False)
+        if stay is not None:
+            self.stays.add(stay, batch, _totals.summed(stay, batch))
+
     def _change_heat(self, heat: str, reading: Reading, blind: bool) -> None:
         station, leaving, time = self.station, self.station.stay, reading.time
         soon_back = heat == self.memory.previous and time < self.memory.since + LAG_S
@@ -81,7 +108,7 @@ class Follower:
         elif leaving is not None:
             self.stays.end(leaving, time)
         for again in claimed:
-            self._take_value(again)
+            (self._take_batch if again.kind is Kind.BATCHES else self._take_value)(again)
 
     def _welcome(self, heat: str, time: float, joined: bool, flickered: bool = False) -> None:
         """Open the heat's stay, or go back to it, with what carries over from the last heat."""
@@ -145,6 +172,8 @@ class Follower:
             return True
         if reading.signal in PROBES:
             return False
+        if reading.kind is Kind.BATCHES:
+            return old is None or old.finished
         if reading.kind is Kind.TOTAL and old is not None and not old.finished:
             return tag is None or _totals.fell(tag, reading)
         return True
@@ -217,7 +246,7 @@ class Follower:
         if signal == PHASE and held is None and stay.joined:
             self._change_phase(reading, resent=True)
         elif held is not None and held.value is not None:
-            verdict = _totals.confirmed(self.memory, held, reading)
+            verdict = _totals.confirmed(self.memory, stay, held, reading)
             self.stays.set(stay, held._replace(verdict=verdict))
         elif reading.kind is Kind.TOTAL and reading.value == 0:
             self.stays.set(stay, reading)

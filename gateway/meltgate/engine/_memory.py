@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from meltgate.api import Reading, Verdict
+from meltgate.api import Reading
 
 
 class Recent(NamedTuple):
@@ -27,5 +27,3 @@ class Memory:
     """Totals that held the last heat's amount when this one came, and have not been reset."""
     counted_from: dict[str, float] = field(default_factory=dict)
     """For each counter, the value at which the present stay's total is zero."""
-    spoilt: dict[str, Verdict] = field(default_factory=dict)
-    """Totals that can't be trusted again during the present stay."""

@@ -30,6 +30,7 @@ from meltgate.api import (
     Station,
     StationSettings,
     Stay,
+    Verdict,
     bad,
 )
 from meltgate.engine._follower import Follower
@@ -39,6 +40,8 @@ from meltgate.engine._stays import Stays
 REWIND_S = 600.0
 """A tick this far in the past starts time afresh, as when a playback is run again."""
 _PHASES = frozenset(Phase)
+_ANNOUNCED = Kind.EVENT, Kind.BATCHES
+_AMOUNTS = Kind.TOTAL, Kind.COUNTER, Kind.BATCHES
 
 
 @dataclass
@@ -117,6 +120,10 @@ class Shop:
                 }
                 self._texts |= texts
                 self.stations[name], saved.station.gone = saved.station, list(texts)
+                if stay := saved.station.stay:
+                    # Before journal 3, a stay's doubts were kept with the station.
+                    earlier = state["stations"][name]["memory"].get("spoilt", {})
+                    stay.doubts |= TypeAdapter(dict[str, Verdict]).validate_python(earlier)
                 stays = Stays(saved.station, self._settings[name], self._events, saved.heard)
                 self._followers[name] = Follower(stays, saved.memory)
 
@@ -155,7 +162,7 @@ def _screened(reading: Reading) -> Reading:
     value, signal = reading.value, reading.signal
     if reading.verdict.bad:
         return reading._replace(value=None)
-    if value is None and (signal == CLOCK or (reading.kind is Kind.EVENT and reading.heat is None)):
+    if value is None and (signal == CLOCK or (reading.kind in _ANNOUNCED and reading.heat is None)):
         return reading
     if value is None:
         fault = "has no value"
@@ -167,7 +174,7 @@ def _screened(reading: Reading) -> Reading:
         if math.isfinite(value):
             return reading if type(value) is float else reading._replace(value=float(value))
         fault = "is not a finite number"
-    elif reading.kind in (Kind.TOTAL, Kind.COUNTER) or (signal in SIGNALS and SIGNALS[signal].unit):
+    elif reading.kind in _AMOUNTS or (signal in SIGNALS and SIGNALS[signal].unit):
         fault = "is text, not a number"
     else:
         return reading

@@ -55,6 +55,19 @@ class Stays:
         self._hear(stay, reading)
         self.events.append(Changed(stay, reading))
 
+    def add(self, stay: Stay, batch: Reading, total: Reading) -> None:
+        """A batch that is told after a later probe had gone in before it all the same."""
+        held = stay.values.get(batch.signal)
+        if batch.value is None and held and held.verdict == total.verdict:
+            return
+        for probe in stay.probes:
+            before = probe.before.get(batch.signal)
+            if before and batch.value and batch.time <= probe.time:
+                more = float(before.value or 0) + float(batch.value)
+                values = {**probe.before, batch.signal: total._replace(value=more)}
+                stay.probes[probe.serial] = probe._replace(before=values)
+        self.set(stay, total)
+
     def unset(self, stay: Stay, signal: str) -> None:
         self.events.append(Changed(stay, stay.values.pop(signal)._replace(value=None)))
 

@@ -1,7 +1,11 @@
-"""What a total's or a counter's tag says of the present stay, and how far that can be trusted."""
+"""What a total, a counter or a batch says of a stay, and how far that can be trusted."""
 
 from meltgate.api import GOOD, Cause, Kind, Reading, Stay, Verdict, uncertain, worst
 from meltgate.engine._memory import Memory
+
+_START_UNSEEN = "was not known when the heat began"
+_DECIMALS = 9
+"""Sums and differences are rounded, so that 0.1 + 0.2 is stored as 0.3."""
 
 
 def fell(old: Reading, new: Reading, to_share: float = 1.0) -> bool:
@@ -14,6 +18,9 @@ def on_arrival(memory: Memory, stay: Stay, tag: Reading, *, fresh: bool) -> Read
     signal, held = tag.signal, stay.values.get(tag.signal)
     if fresh and tag.value and tag.kind is Kind.TOTAL:
         memory.left_over.append(signal)
+    if tag.kind is Kind.BATCHES:
+        verdict = tag.verdict if tag.verdict.bad else GOOD
+        return summed(stay, tag._replace(value=None, verdict=verdict, heat=None))
     if tag.verdict.bad:
         return tag._replace(value=stay.number(signal))
     if tag.kind is Kind.COUNTER:
@@ -43,9 +50,9 @@ def totalled(
             return reading._replace(verdict=_doubt(reading, Cause.BAD_INPUT, why))
         memory.left_over.remove(signal)
     elif held and reading.time > memory.since + scan_s and fell(held, reading, to_share=0.5):
-        memory.spoilt[signal] = _doubt(reading, Cause.BAD_INPUT, "was reset during the heat")
-    if held and signal in memory.spoilt:
-        return held._replace(verdict=memory.spoilt[signal])
+        stay.doubts[signal] = _doubt(reading, Cause.BAD_INPUT, "was reset during the heat")
+    if held and signal in stay.doubts:
+        return held._replace(verdict=stay.doubts[signal])
     return reading
 
 
@@ -53,19 +60,32 @@ def counted(memory: Memory, stay: Stay, reading: Reading, tag: Reading | None) -
     signal, zeros, count = reading.signal, memory.counted_from, float(reading.value or 0)
     doubt = None
     if signal not in zeros:
-        doubt = _doubt(reading, Cause.JOINED_MIDWAY, "was not known when the heat began")
-    elif tag is not None and fell(tag, reading):
+        doubt = _doubt(reading, Cause.JOINED_MIDWAY, _START_UNSEEN)
+    elif tag is not None and isinstance(tag.value, float) and count < tag.value:
         doubt = _doubt(reading, Cause.BAD_INPUT, "ran backwards during the heat")
     if doubt:
-        memory.spoilt[signal], zeros[signal] = doubt, count - (stay.number(signal) or 0.0)
-    verdict = worst(reading.verdict, memory.spoilt.get(signal, GOOD))
-    return reading._replace(value=count - zeros[signal], kind=Kind.TOTAL, verdict=verdict)
+        stay.doubts[signal], zeros[signal] = doubt, count - (stay.number(signal) or 0.0)
+    verdict = worst(reading.verdict, stay.doubts.get(signal, GOOD))
+    total = round(count - zeros[signal], _DECIMALS)
+    return Reading(reading.station, signal, total, reading.time, Kind.TOTAL, verdict)
 
 
-def confirmed(memory: Memory, held: Reading, again: Reading) -> Verdict:
+def summed(stay: Stay, batch: Reading) -> Reading:
+    """The stay's total with this batch in it. A batch with no value only brings its verdict."""
+    signal, verdict = batch.signal, batch.verdict
+    if signal not in stay.values and batch.heat is None and (stay.joined or verdict.bad):
+        stay.doubts[signal] = _doubt(batch, Cause.JOINED_MIDWAY, _START_UNSEEN)
+    if not (verdict.good or verdict.bad):
+        stay.doubts.setdefault(signal, verdict)
+    total = round((stay.number(signal) or 0.0) + float(batch.value or 0), _DECIMALS)
+    verdict = worst(verdict, stay.doubts.get(signal, GOOD))
+    return batch._replace(value=total, kind=Kind.TOTAL, verdict=verdict)
+
+
+def confirmed(memory: Memory, stay: Stay, held: Reading, again: Reading) -> Verdict:
     """The verdict on a value that we hold, now that its tag has been sent again."""
-    if again.signal in memory.spoilt:
-        return memory.spoilt[again.signal]
+    if again.signal in stay.doubts:
+        return stay.doubts[again.signal]
     doubted = held.value != again.value or again.signal in memory.left_over
     return astray(again) if again.kind is Kind.TOTAL and doubted else again.verdict
 

@@ -14,6 +14,7 @@ from meltgate.api import (
     Departed,
     Probe,
     Probed,
+    Renamed,
     Site,
     Stage,
     Verdict,
@@ -59,7 +60,7 @@ class Heat:
         self.exits: dict[tuple[int, float], Temperature] = {}
         """Temperatures on leaving, by visit and time, so that the past is worked out only once."""
 
-    def outdated_by(self, event: Arrived | Changed | Probed | Departed) -> bool:
+    def outdated_by(self, event: Arrived | Changed | Probed | Renamed | Departed) -> bool:
         """Everything does, except the news of the work at the present station."""
         if not (isinstance(event, Changed) and event.stay is self.last.stay and self.last.here):
             return True

@@ -12,6 +12,7 @@ from meltgate.api import (
     Kind,
     Probed,
     Reading,
+    Renamed,
     Station,
     Stay,
     Verdict,
@@ -57,7 +58,7 @@ class StationTracker:
         """Tracks whose outcome has to be looked at again."""
 
     def follow(
-        self, event: Arrived | Changed | Probed | Departed, station: Station, now: float
+        self, event: Arrived | Changed | Probed | Renamed | Departed, station: Station, now: float
     ) -> None:
         stay, key = event.stay, event.stay.key
         if isinstance(event, Arrived):
@@ -70,7 +71,7 @@ class StationTracker:
             return
         elif isinstance(event, Changed):
             _record(track, stay, event.reading, now)
-        elif event.probe.quantity == TARGET:
+        elif isinstance(event, Probed) and event.probe.quantity == TARGET:
             track.file(event.probe)
             self._probed[key] = track
 
