@@ -1,7 +1,10 @@
+import re
+import tracemalloc
 import zipfile
 from collections import Counter
 from datetime import datetime, time
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +12,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from meltgate.errors import UserError
-from meltgate.tables import TableOptions, read_table
+from meltgate.tables import TableOptions, read_table, require_heat_table
 
 CLEAN = "heat,grade,steel_t,end_temperature_c\n007,S355,115.5,1580\n008,S235,111.25,1591\n"
 CONTENT = {
@@ -64,18 +67,16 @@ def test_usual_encodings_need_no_option(saved, encoding, grade):
     ("encoding", "grade"),
     [("cp1251", "09Г2С"), ("cp1251", "40В"), ("cp1252", "Stål"), ("cp1250", "Třída")],
 )
-def test_a_few_letters_of_a_code_page_are_asked_about_and_not_garbled(saved, encoding, grade):
+def test_a_code_page_that_was_detected_is_named_and_can_be_overruled(
+    saved, caplog, encoding, grade
+):
     rows = "".join(f"{n},{grade if n == 1 else 'S355'},1580\n" for n in range(60))
     path = saved(f"heat,grade,end_temperature_c\n{rows}", encoding)
-    with pytest.raises(UserError, match=r"line 3: grade .* may be garbled.* --encoding"):
-        content(path)
     assert content(path, encoding=encoding)["grade"][1] == grade
-
-
-def test_doubtful_letters_matter_only_in_cells_that_are_read(saved):
-    text = "Stålverk\nheat,note,End temperature (°C)\n1,blåst,1580 °C\n2,,1591 °C\n"
-    table = read_table(saved(text, "cp1252"))
-    assert table.numbers("end_temperature_c").tolist() == [1580, 1591]
+    assert not caplog.messages
+    found = content(path)["grade"][1]
+    (chosen,) = re.findall(r"is read as (\w+)\..*--encoding", caplog.text)
+    assert found == grade.encode(encoding).decode(chosen)
 
 
 def test_a_table_headed_in_russian_needs_no_option(saved):
@@ -265,6 +266,63 @@ def test_files_too_large_are_refused_unread(tmp_path):
     for name in ("huge.csv", "huge.xlsx"):
         with pytest.raises(UserError, match="too large"):
             read_table(tmp_path / name)
+
+
+def test_too_many_rows_are_refused_before_any_is_held(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_bytes(b"heat,x\n" + b"1,2\n" * 10_000_001)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserError, match="over 10,000,000 rows"):
+            read_table(path)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("cell", ["XFD6000", "XFD1048576", "B1048576"])
+def test_a_stray_cell_far_from_the_table_is_named(workbook, cell):
+    path = workbook(Heats=[["heat", "x"], [1, 2]], Other=[["heat", "x"], [3, 4]])
+    book = openpyxl.load_workbook(path)
+    book["Heats"][cell] = "x"
+    book["Other"][cell].number_format = "0.0"
+    book.save(path)
+    with pytest.raises(UserError, match=f"Heats holds 5 values but reaches out to .*{cell}"):
+        content(path, sheet="Heats")
+    assert content(path, sheet="Other")["x"] == [4]
+
+
+def test_lines_are_counted_past_line_breaks_in_cells(saved):
+    rows = "".join(f'{n},"two\r\nlines",{"bad" if n == 2999 else 1}\n' for n in range(3000))
+    with pytest.raises(UserError, match="line 6000: x 'bad'"):
+        content(saved(f"heat,note,x\n{rows}"))
+
+
+def heat_table(saved, ids, minutes_apart=40):
+    rows = (f"{heat},{1.7e9 + 60 * minutes_apart * n:.0f},{n}\n" for n, heat in enumerate(ids))
+    return read_table(saved("heat,time,x\n" + "".join(rows)))
+
+
+def test_a_row_for_each_probe_is_no_heat_table(saved):
+    with pytest.raises(
+        UserError, match=r"40 rows for 10 heats: heat 0 is on lines 2 and 3.*ingest"
+    ):
+        require_heat_table(heat_table(saved, [n // 4 for n in range(40)], 8))
+    with pytest.raises(UserError, match="4 rows for 2 heats"):
+        require_heat_table(read_table(saved("heat,x\n1,1\n2,1\n1,2\n2,2\n")))
+
+
+def test_heats_that_come_back_are_numbered_again_or_are_copied_still_make_a_heat_table(saved):
+    require_heat_table(heat_table(saved, [1, 2, 3, 2, 4, 5, 6, 7]))
+    require_heat_table(heat_table(saved, [n % 100 for n in range(300)]))
+    require_heat_table(read_table(saved(CLEAN + FIRST + SECOND)))
+
+
+def test_a_heat_table_of_2000_columns_is_refused_until_some_are_chosen(saved):
+    path = saved("heat," + ",".join(f"x{n}" for n in range(2000)) + "\n1" + ",2" * 2000)
+    with pytest.raises(UserError, match=r"2,001 columns.*--keep"):
+        require_heat_table(read_table(path))
+    require_heat_table(read_table(path, TableOptions(keep=["x1?"])))
 
 
 @given(

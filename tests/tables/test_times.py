@@ -68,6 +68,34 @@ def test_the_hour_that_comes_twice_follows_the_rows_order(times):
     assert found == ["2024-10-27T00:40:00Z", "2024-10-27T01:10:00Z"]
 
 
+def test_newest_first_and_a_late_row_do_not_confuse_the_two_hours(times):
+    clocks = ["01:50", "02:20", "02:15", "02:55", "02:05", "02:30", "03:10"]
+    utc = ["23:50", "00:20", "00:15", "00:55", "01:05", "01:30", "02:10"]
+    for step in (1, -1):
+        found = times(*(f"2024-10-27 {c}" for c in clocks[::step]), timezone="Europe/Berlin")
+        assert [each[11:16] for each in found] == utc[::step]
+
+
+@pytest.mark.parametrize(
+    ("day", "clocks"),
+    [
+        ("2024-10-27", ["02:10", "02:40", "02:25", "03:10"]),
+        ("2024-11-03", ["01:30", "01:58", "01:03", "02:10"]),
+        ("2024-06-12", ["10:30", "10:58", "10:03", "10:10"]),
+    ],
+)
+def test_times_that_start_an_hour_again_need_a_zone(times, day, clocks):
+    cells = [f"{day} {clock}" for clock in clocks]
+    with pytest.raises(UserError, match=r"line 4: time .* clocks go back.* --timezone"):
+        times(*cells)
+    assert times(*cells, timezone="UTC") == times(*(f"{cell}Z" for cell in cells))
+
+
+def test_a_late_row_on_an_ordinary_day_needs_no_zone(times):
+    clocks = ["02:30", "02:58", "02:03", "03:10"]
+    assert times(*(f"2024-06-12 {clock}" for clock in clocks))[2] == "2024-06-12T02:03:00Z"
+
+
 def test_the_hour_that_never_came_is_refused(times):
     with pytest.raises(UserError, match="never came in Europe/Berlin"):
         times("31.03.2024 02:30", timezone="Europe/Berlin")

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from meltgate.api import HEAT, PHASE, SIGNALS
 from meltgate.errors import UserError
+from meltgate.tables._clock_change import Seconds, by_row_order
 from meltgate.tables._layout import Cells, Grid
 from meltgate.tables._names import TIME, column_name, wildcard
 from meltgate.tables._numbers import AMBIGUOUS, clock_seconds, marks_shown, readings, split_unit
 from meltgate.tables._options import TableOptions
-from meltgate.tables._texts import unguard
+from meltgate.tables._texts import are_bare, unguard
 from meltgate.tables._times import BadTime, parse_times
 
 LABELS = (HEAT, PHASE, "grade", "planned_route")
@@ -23,10 +24,14 @@ LABELS = (HEAT, PHASE, "grade", "planned_route")
 _PLAIN = re.compile(r"[-+0-9eE.,\n]*")
 _SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 _SAMPLE_CELLS = 20_000
-_GARBLED = (
-    "may be garbled, as the file has too few such letters to show its encoding: give --encoding "
-    "cp1252 (Western), cp1250 (Central European) or cp1251 (Cyrillic), or save it as CSV UTF-8"
-)
+
+
+class BadCell(UserError):
+    """A cell that can't be read as what its column holds."""
+
+    def __init__(self, message: str, line: int = 0, column: str = "") -> None:
+        super().__init__(message)
+        self.line, self.column = line, column
 
 
 @dataclass(frozen=True)
@@ -70,15 +75,14 @@ class Column:
     empty_means_zero: bool = False
     repeats: bool = False
     """An earlier column has the same header."""
+    header: str = ""
 
     def texts(self) -> list[str]:
-        cells = self.cells.tolist()
+        cells: list[str] = self.cells.tolist()
+        if not self.dialect.missing and are_bare(cells):
+            return cells
         texts = {cell: self._text(cell) for cell in set(cells)}
-        if doubtful := self.dialect.grid.doubtful:
-            for row, cell in enumerate(cells):
-                if not doubtful.isdisjoint(texts[cell]):
-                    raise self.error(row, _GARBLED)
-        return [texts[cell] for cell in cells]
+        return list(map(texts.__getitem__, cells))
 
     def is_numeric(self) -> bool:
         if self.text or self.name in (*LABELS, TIME):
@@ -101,18 +105,31 @@ class Column:
         if self.zero_means_missing:
             values[values == 0] = np.nan
         if self.empty_means_zero:
-            values[np.strings.strip(self.cells) == ""] = 0.0
+            values[self.blanks()] = 0.0
         return values
 
-    def times(self) -> NDArray[np.float64]:
+    def blanks(self) -> NDArray[np.bool_]:
+        """The cells with nothing in them. A word for "missing", such as `#N/A`, is something."""
+        return np.asarray((self.cells == "") | np.strings.isspace(self.cells))
+
+    def times(self) -> Seconds:
+        """In the hour that comes twice when the clocks go back, the rows' order decides."""
+        times, last = self.earliest_and_latest()
+        known = ~np.isnan(times)
+        times[known] = by_row_order(times[known], last[known])
+        return times
+
+    def earliest_and_latest(self) -> tuple[Seconds, Seconds]:
+        """The two instants that each time may mean. They differ in the hour that comes twice."""
         try:
             return parse_times(self.texts(), self.dialect.options)
         except BadTime as fault:
             raise self.error(fault.row, fault.complaint) from None
 
-    def error(self, row: int, complaint: str) -> UserError:
-        where = f"{self.dialect.grid.path}, line {self.lines[row]}"
-        return UserError(f"{where}: {self.name} {str(self.cells[row]).strip()[:60]!r} {complaint}")
+    def error(self, row: int, complaint: str) -> BadCell:
+        line, shown = int(self.lines[row]), str(self.cells[row]).strip()[:60]
+        where = f"{self.dialect.grid.path}, line {line}"
+        return BadCell(f"{where}: {self.name} {shown!r} {complaint}", line, self.name)
 
     def _text(self, cell: str) -> str:
         text = unguard(cell)
@@ -132,10 +149,12 @@ class Column:
                 return None
         if mark == ",":
             cells = [cell.replace(",", ".") for cell in cells]
+        values = np.full(len(cells), np.nan)
         try:
-            return np.array([cell or "nan" for cell in cells], np.float64)
+            values[np.fromiter(map(bool, cells), bool)] = list(map(float, filter(None, cells)))
         except ValueError:
             return None
+        return values
 
     @cached_property
     def _spelt(self) -> NDArray[np.float64]:

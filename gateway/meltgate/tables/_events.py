@@ -4,12 +4,26 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from meltgate.api import CLOCK, HEAT, PHASE, PROBES, SIGNALS, Kind, Phase, Reading, as_text, kind_of
+from meltgate.api import (
+    CLOCK,
+    GOOD,
+    HEAT,
+    PHASE,
+    PROBES,
+    SIGNALS,
+    Kind,
+    Phase,
+    Reading,
+    as_text,
+    kind_of,
+)
 from meltgate.tables._column import LABELS, Column
 from meltgate.tables._layout import Dropped, read_grid
 from meltgate.tables._names import TIME, Choices, column_name
@@ -17,6 +31,8 @@ from meltgate.tables._options import TableOptions
 from meltgate.tables._table import assemble, named_columns, with_meaning
 from meltgate.tables._times import format_time
 from meltgate.tables._writing import write_table
+
+Rows = NDArray[np.intp]
 
 _HEADER = (TIME, "station", HEAT, "signal", "value")
 _LEAVING = (Phase.IDLE, Phase.ABORTED)
@@ -92,72 +108,89 @@ def read_events(path: Path | str, options: TableOptions | None = None) -> EventL
     time, station, heat, signal, value = map(table.column, _HEADER)
     rows_of = _rows_by_signal(signal)
     choices = Choices(grid.path, options, [*columns, *rows_of])
-    times, stations, heats = time.times().tolist(), station.texts(), heat.texts()
+    times, stations, heats = time.times(), _objects(station.texts()), _objects(heat.texts())
 
-    readings: dict[int, Reading] = {}
+    signals, kinds, values = np.full((3, len(table)), None, object)
+    kept = np.zeros(len(table), bool)
     dropped = list(grid.dropped)
+
+    def drop(rows: Rows, reason: str) -> None:
+        dropped.extend(Dropped(line, reason) for line in grid.lines[rows].tolist())
+
     for old, rows in rows_of.items():
         name = choices.renamed(old)
         if not (name == PHASE or choices.keeps(old)):
-            dropped += [Dropped(table.lines[row], f"{old} is left out") for row in rows]
+            drop(rows, f"{old} is left out")
             continue
         part = Column(name, value.cells[rows], value.lines[rows], value.dialect)
         part = with_meaning(part, old, choices)
         kind = Kind.LEVEL if part.text and name not in SIGNALS else kind_of(name)
-        values = [heats[row] for row in rows] if name == HEAT else _values(part, kind)
-        for row, each in zip(rows, values, strict=True):
-            if math.isnan(times[row]) or not stations[row]:
-                raise (station if not stations[row] else time).error(row, "is missing: fill it in")
-            if each is None:
-                dropped.append(Dropped(table.lines[row], "no value"))
-            elif not heats[row] and name != HEAT:
-                dropped.append(Dropped(table.lines[row], "no heat"))
-            else:
-                readings[row] = Reading(
-                    stations[row], name, each, times[row], kind, heat=heats[row]
-                )
-    order = sorted(readings, key=lambda row: (times[row], row))
-    in_order = list(_with_distinct_probes(readings[row] for row in order))
-    return EventLog(grid.path, in_order, [table.lines[row] for row in order], sorted(dropped))
+        found, absent = (
+            (heats[rows], np.zeros(len(rows), bool)) if name == HEAT else _values(part, kind)
+        )
+        for column, missing in ((station, stations[rows] == ""), (time, np.isnan(times[rows]))):
+            if missing.any():
+                raise column.error(int(rows[missing.argmax()]), "is missing: fill it in")
+        no_heat = ~absent & (heats[rows] == "") & (name != HEAT)
+        drop(rows[absent], "no value")
+        drop(rows[no_heat], "no heat")
+        signals[rows], kinds[rows], values[rows] = _objects([name]), _objects([kind]), found
+        kept[rows] = ~(absent | no_heat)
+    order = np.flatnonzero(kept)[np.argsort(times[kept], kind="stable")]
+    fields = [each[order].tolist() for each in (stations, signals, values, times, kinds)]
+    cells = zip(*fields, repeat(GOOD), heats[order].tolist())
+    # `Reading(...)` is written in Python, and would take longer than all the rest.
+    readings = list(map(tuple.__new__, repeat(Reading), cells))
+    _part_probes(readings, np.flatnonzero(np.diff(times[order]) == 0))
+    return EventLog(grid.path, readings, grid.lines[order].tolist(), sorted(dropped))
 
 
-def _rows_by_signal(signal: Column) -> dict[str, list[int]]:
+def _objects(values: Sequence[object]) -> NDArray[np.object_]:
+    return np.fromiter(values, object, len(values))
+
+
+def _rows_by_signal(signal: Column) -> dict[str, Rows]:
     texts = signal.texts()
-    names = {text: column_name(text) for text in set(texts)}
-    rows_of = defaultdict(list)
-    for row, text in enumerate(texts):
-        if names[text] in ("", CLOCK):
-            raise signal.error(row, "is not a signal's name: correct it")
-        rows_of[names[text]].append(row)
-    return rows_of
+    names = {text: column_name(text) for text in dict.fromkeys(texts)}
+    for text, name in names.items():
+        if name in ("", CLOCK):
+            raise signal.error(texts.index(text), "is not a signal's name: correct it")
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()))}
+    number_of = {text: numbers[name] for text, name in names.items()}
+    codes = np.fromiter(map(number_of.__getitem__, texts), np.intp, len(texts))
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(numbers, groups, strict=False))
 
 
-def _values(column: Column, kind: Kind) -> Sequence[float | str | None]:
-    if column.name == PHASE:
-        phases = [text.lower() for text in column.texts()]
-        for row, phase in enumerate(phases):
-            if phase and phase not in tuple(Phase):
-                raise column.error(row, f"is no phase: use one of {', '.join(Phase)}")
-        return [phase or None for phase in phases]
+def _values(column: Column, kind: Kind) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """One signal's values, and which of them are missing."""
     may_be_text = kind is Kind.LEVEL and column.name != "arc_on"
-    if column.name in LABELS or (may_be_text and not column.is_numeric()):
-        return [text or None for text in column.texts()]
-    numbers = column.numbers()
-    return [
-        None if gap else each for each, gap in zip(numbers.tolist(), np.isnan(numbers), strict=True)
-    ]
+    if column.name not in LABELS and (not may_be_text or column.is_numeric()):
+        numbers = column.numbers()
+        return numbers, np.isnan(numbers)
+    texts = column.texts()
+    if column.name == PHASE:
+        texts = [text.lower() for text in texts]
+        for phase in dict.fromkeys(texts):
+            if phase and phase not in tuple(Phase):
+                raise column.error(
+                    texts.index(phase), f"is no phase: use one of {', '.join(Phase)}"
+                )
+    return _objects(texts), _objects(texts) == ""
 
 
-def _with_distinct_probes(readings: Iterable[Reading]) -> Iterator[Reading]:
-    """The engine takes a probe at another's very time for its correction, so nudge it later."""
+def _part_probes(readings: list[Reading], tied: Rows) -> None:
+    """The engine takes a probe at another's very time for its correction, so nudge it later.
+
+    `tied` are the readings that share their time with the next.
+    """
     latest: dict[tuple[str, str | None, str], float] = {}
-    for reading in readings:
-        if reading.signal in PROBES:
+    for at in sorted({*tied.tolist(), *(tied + 1).tolist()}):
+        if (reading := readings[at]).signal in PROBES:
             key = (reading.station, reading.heat, reading.signal)
             if reading.time <= latest.get(key, -math.inf):
-                reading = reading._replace(time=math.nextafter(latest[key], math.inf))
-            latest[key] = reading.time
-        yield reading
+                readings[at] = reading._replace(time=math.nextafter(latest[key], math.inf))
+            latest[key] = readings[at].time
 
 
 def write_events(

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,17 +12,20 @@ from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
 from meltgate.errors import UserError
+from meltgate.tables._limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
 from meltgate.tables._names import column_name
 from meltgate.tables._numbers import is_number, readings
 from meltgate.tables._options import TableOptions
-from meltgate.tables._rows import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Row, check_size, open_rows
+from meltgate.tables._rows import Batch, open_rows
 from meltgate.tables._texts import is_missing
 
 Cells = NDArray[Any]
 """Of `StringDType`, whose packed text takes a quarter of the memory of Python's strings."""
 
+Row = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
 _SAMPLE_ROWS = 100
-_BATCH_CELLS = 10_000
 _TOTAL = re.compile(
     r"\s*(?:(?:grand |sub-?)?totals?|sum|average|avg|mean|median|min(?:imum)?|max(?:imum)?|count"
     r"|summe|gesamt|mittelwert|totale|suma|somme|итого|всего|среднее|合计|总计|合計)(?:[\s:].*)?",
@@ -47,23 +50,25 @@ class Grid:
     cells: Cells
     lines: NDArray[np.int64]
     dropped: list[Dropped]
-    doubtful: frozenset[str]
-    """Characters that may be garbled."""
 
 
 def read_grid(path: Path, options: TableOptions) -> Grid:
-    rows, separator, doubtful = open_rows(path, options)
+    batches, separator, height = open_rows(path, options)
     dropped: list[Dropped] = []
-    filled = _without_blanks(path, rows, dropped)
-    sample = list(itertools.islice(filled, _SAMPLE_ROWS + (options.header_line or 0)))
+    filled = _without_blanks(path, batches, dropped)
+    sample: list[Row] = []
+    while len(sample) < _SAMPLE_ROWS + (options.header_line or 0) and (batch := next(filled, None)):
+        sample += zip(*batch, strict=True)
     at = _header_index(path, sample, options.header_line)
     dropped += [Dropped(line, "title above the header") for line, _ in sample[:at]]
     header = sample[at][1][: _extent(sample[at][1])]
     check_size(path, len(header), MAX_COLUMNS, "columns")
+    check_size(path, (height - sample[at][0]) * len(header), MAX_CELLS, "cells")
     body = sample[at + 1 :]
     if len(body) > 1 and _holds_units(body[0][1], body[1][1]):
         dropped.append(Dropped(body.pop(0)[0], "units under the header"))
-    cells, lines, overlong = _pack(path, itertools.chain(body, filled), len(header))
+    first = Batch([line for line, _ in body], [cells for _, cells in body])
+    cells, lines, overlong = _pack(path, itertools.chain([first], filled), len(header))
     reasons = _not_data(header, cells)
     for row, count in overlong.items():
         if row not in reasons:
@@ -75,16 +80,22 @@ def read_grid(path: Path, options: TableOptions) -> Grid:
     if reasons:
         dropped += [Dropped(int(lines[row]), reason) for row, reason in reasons.items()]
         cells, lines = np.delete(cells, list(reasons), axis=0), np.delete(lines, list(reasons))
-    return Grid(path, separator, header, cells, lines, sorted(dropped), doubtful)
+    return Grid(path, separator, header, cells, lines, sorted(dropped))
 
 
-def _without_blanks(path: Path, rows: Iterator[Row], dropped: list[Dropped]) -> Iterator[Row]:
-    for row in rows:
-        if any(row[1]):
-            yield row
-        else:
-            dropped.append(Dropped(row[0], "blank row"))
+def _without_blanks(
+    path: Path, batches: Iterator[Batch], dropped: list[Dropped]
+) -> Iterator[Batch]:
+    for lines, rows in batches:
+        filled = list(map(any, rows))
+        if not all(filled):
+            dropped += [
+                Dropped(n, "blank row") for n, f in zip(lines, filled, strict=True) if not f
+            ]
             check_size(path, len(dropped), MAX_ROWS // 5, "blank rows")
+            lines = list(itertools.compress(lines, filled))
+            rows = list(itertools.compress(rows, filled))
+        yield Batch(lines, rows)
 
 
 def _extent(cells: list[str]) -> int:
@@ -144,24 +155,22 @@ def _holds_units(cells: list[str], below: list[str]) -> bool:
 
 
 def _pack(
-    path: Path, rows: Iterator[Row], width: int
+    path: Path, batches: Iterable[Batch], width: int
 ) -> tuple[Cells, NDArray[np.int64], dict[int, int]]:
     """The rows cut or padded to one width, their lines, and the length of any that lost cells."""
-    batches: list[Cells] = [np.empty((0, width), StringDType())]
+    packed = []
     lines: list[int] = []
     overlong = {}
-    while batch := list(itertools.islice(rows, 1 + _BATCH_CELLS // width)):
-        for line, cells in batch:
-            if len(cells) != width:
-                if len(cells) > width and (extent := _extent(cells)) > width:
-                    overlong[len(lines)] = extent
-                cells[width:] = []
-                cells += [""] * (width - len(cells))
-            lines.append(line)
-        check_size(path, len(lines), MAX_ROWS, "rows")
+    for batch in batches:
+        for row, cells in enumerate(batch.rows if set(map(len, batch.rows)) != {width} else ()):
+            if len(cells) > width and (extent := _extent(cells)) > width:
+                overlong[len(lines) + row] = extent
+            cells[width:] = []
+            cells += [""] * (width - len(cells))
+        lines += batch.lines
         check_size(path, len(lines) * width, MAX_CELLS, "cells")
-        batches.append(np.array([cells for _, cells in batch], StringDType()))
-    return np.concatenate(batches), np.array(lines, np.int64), overlong
+        packed.append(np.array(list(itertools.chain.from_iterable(batch.rows)), StringDType()))
+    return np.concatenate(packed).reshape(-1, width), np.array(lines, np.int64), overlong
 
 
 def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
@@ -170,14 +179,18 @@ def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
         return {}
     filled = cells != ""
     counts, starts = filled.sum(axis=1), filled.argmax(axis=1)
-    labels: list[str] = cells[np.arange(len(cells)), starts].tolist()
+    labels: list[str] = cells[:, 0].tolist()
+    for row in np.flatnonzero(starts).tolist():
+        labels[row] = cells[row, starts[row]]
     names = [column_name(cell) for cell in header]
     first_name = next((cell for cell in header if cell), "").strip().casefold()
-    usual = np.percentile(counts, 75, method="higher")
+    usual = np.sort(counts)[-1 - (len(counts) - 1) // 4]
     # Where records start with a word, `Max` on a full row may be an operator.
     starts_with_id = any("9" in _shape(label) for label in labels[:_SAMPLE_ROWS])
     reasons = {}
     for row, label in enumerate(labels):
+        if "0" <= label < ":" and label != first_name:
+            continue
         if _TOTAL.fullmatch(label) and (starts_with_id or counts[row] < usual):
             reasons[row] = "total or summary row"
         elif label.startswith("# "):
@@ -190,8 +203,8 @@ def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
     # A record starts as the full rows do, even if it holds nothing else.
     sparse = (2 * counts <= usual) | ((counts < usual) & (counts <= 2))
     full = np.flatnonzero(~sparse)
-    start = int(np.median(starts[full]))
-    examples = full[:: 1 + len(full) // 1000].tolist()
+    start = int(np.sort(starts[full])[(len(full) - 1) // 2])
+    examples = full[:: 1 + len(full) // 1000].tolist() if sparse.any() else []
     shapes = {_shape(labels[row]) for row in examples if row not in reasons}
 
     def is_foreign(row: int) -> bool:

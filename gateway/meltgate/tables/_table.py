@@ -1,11 +1,12 @@
 """A table's columns by name."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
 from meltgate.api import SIGNALS
@@ -15,6 +16,7 @@ from meltgate.tables._layout import Grid, read_grid
 from meltgate.tables._names import ALWAYS_KEPT, TIME, Choices, column_name, nearest
 from meltgate.tables._numbers import clock_seconds
 from meltgate.tables._options import TableOptions
+from meltgate.tables._texts import cell_text
 
 
 class Table:
@@ -27,7 +29,9 @@ class Table:
         self.lines: list[int] = grid.lines.tolist()
         """Each row's line in the file, counted from 1."""
         self.dropped = grid.dropped
-        self._columns = columns
+        self._columns, self._cells = columns, grid.cells
+        self.headers = {name: column.header or name for name, column in columns.items()}
+        """Each column's name as the file spells it."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -51,6 +55,10 @@ class Table:
         """Seconds since 1970; NaN where missing."""
         return self.column(name).times()
 
+    def row(self, row: int) -> tuple[str, ...]:
+        """Every cell of a row, as it is spelt."""
+        return tuple(self._cells[row].tolist())
+
     def column(self, name: str) -> Column:
         found = self._columns.get(name) or self._columns.get(column_name(name))
         if found is None:
@@ -64,7 +72,20 @@ class Table:
 def read_table(path: Path | str, options: TableOptions | None = None) -> Table:
     """Read a CSV file or a workbook, or raise `UserError` with the line at fault and the cure."""
     options = options or TableOptions()
-    grid = read_grid(Path(path), options)
+    return _table(read_grid(Path(path), options), options)
+
+
+def table_of(
+    name: str, header: Sequence[str], rows: Sequence[Sequence[object]], options: TableOptions
+) -> Table:
+    """A table of typed values, as a query gives them. Its lines count the rows from 1."""
+    cells = np.array([cell_text(value) for row in rows for value in row], StringDType())
+    lines = np.arange(1, len(rows) + 1)
+    grid = Grid(Path(name), None, list(header), cells.reshape(-1, len(header)), lines, [])
+    return _table(grid, options)
+
+
+def _table(grid: Grid, options: TableOptions) -> Table:
     columns = named_columns(grid, options)
     choices = Choices(grid.path, options, columns)
     chosen = {
@@ -104,7 +125,10 @@ def named_columns(grid: Grid, options: TableOptions) -> dict[str, Column]:
         while unique in columns or (unique != name and unique in taken):
             seen[stem] += 1
             unique = f"{stem}_{seen[stem] + 1}"
-        columns[unique] = Column(unique, cells, grid.lines, dialect, repeats=name in columns)
+        header = grid.header[position].strip() if unique == name else ""
+        columns[unique] = Column(
+            unique, cells, grid.lines, dialect, repeats=name in columns, header=header
+        )
     return columns
 
 

@@ -1,14 +1,17 @@
 """The spellings of a date and time."""
 
-import math
+import contextlib
+import functools
+import operator
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meltgate.tables._clock_change import Seconds, clocks_put_back, instants
 from meltgate.tables._numbers import clock_seconds
 from meltgate.tables._options import TableOptions
 
@@ -42,11 +45,18 @@ _LOCAL = re.compile(
 )
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
+_ISO = re.compile(r"\d{4}-")
+_PLAIN_CLOCK = re.compile(r" (?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?")
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _EXCEL_EPOCH = datetime.fromisoformat("1899-12-30")
 _EXCEL_DAYS = (30_000, 80_000)
 """1982 to 2119."""
 _MILLISECONDS_FROM = 1e11
 _UNREADABLE = "is no date and time: correct it, or give a --date-format such as '%d.%m.%Y %H:%M'"
+_BACKWARDS = (
+    "is before the time next to it, as when the clocks go back an hour: give the plant's "
+    "--timezone, such as Europe/Berlin, or UTC if its clocks never change"
+)
 
 
 class BadTime(Exception):
@@ -65,23 +75,49 @@ def format_time(epoch_s: float) -> str:
     return moment.isoformat(timespec=digits).replace("+00:00", "Z")
 
 
-def parse_times(texts: Sequence[str], options: TableOptions) -> NDArray[np.float64]:
-    """Seconds since 1970; NaN for an empty text."""
-    parse = _parser([text for text in texts if text], options)
-    zone = ZoneInfo(options.timezone) if options.timezone else UTC
-    times = np.full(len(texts), np.nan)
-    previous = -math.inf
-    for row, text in enumerate(texts):
-        if text:
-            try:
-                times[row] = previous = _epoch(parse(text), zone, previous)
-            except _Doubt as doubt:
-                raise BadTime(row, str(doubt)) from None
-            except (ValueError, OverflowError, OSError, re.error):
-                undated = clock_seconds(text) is not None
-                no_date = "has no date: add a `date` column, or --drop this one"
-                raise BadTime(row, no_date if undated else _UNREADABLE) from None
-    return times
+def parse_times(texts: Sequence[str], options: TableOptions) -> tuple[Seconds, Seconds]:
+    """The earliest and the latest that each text may mean, in seconds since 1970; NaN if empty."""
+    rows = np.flatnonzero(np.fromiter(map(bool, texts), bool, len(texts)))
+    seconds, local = _seconds(_moments(list(filter(None, texts)), rows, options))
+    first, last = np.full((2, len(texts)), np.nan)
+    first[rows] = last[rows] = seconds
+    rows, wall = rows[local], seconds[local]
+    if options.timezone is None:
+        if (at := clocks_put_back(wall)) is not None:
+            raise BadTime(int(rows[at]), _BACKWARDS)
+    elif options.timezone != "UTC":
+        first[rows], last[rows] = instants(wall, ZoneInfo(options.timezone))
+        if (skipped := last < first).any():
+            never = (
+                f"never came in {options.timezone}, as the clocks went forward: check --timezone"
+            )
+            raise BadTime(int(skipped.argmax()), never)
+    return first, last
+
+
+def _moments(texts: list[str], rows: NDArray[np.intp], options: TableOptions) -> list[datetime]:
+    hint = options.date_format or (options.trained and options.trained.date_format)
+    if not hint and texts and _ISO.match(texts[0]):
+        with contextlib.suppress(ValueError):
+            return list(map(datetime.fromisoformat, texts))
+    moments: list[datetime] = []
+    try:
+        moments.extend(map(_parser(texts, options), texts))
+    except _Doubt as doubt:
+        raise BadTime(int(rows[len(moments)]), str(doubt)) from None
+    except (ValueError, OverflowError, OSError, re.error):
+        undated = clock_seconds(texts[len(moments)]) is not None
+        no_date = "has no date: add a `date` column, or --drop this one"
+        raise BadTime(int(rows[len(moments)]), no_date if undated else _UNREADABLE) from None
+    return moments
+
+
+def _seconds(moments: list[datetime]) -> tuple[Seconds, NDArray[np.bool_]]:
+    """Since 1970, and which moments state no zone. Those are counted as if in UTC."""
+    local = [moment.tzinfo is None for moment in moments]
+    epochs = map((_EPOCH, _EPOCH.replace(tzinfo=None)).__getitem__, local)
+    spans = map(timedelta.total_seconds, map(operator.sub, moments, epochs))
+    return np.fromiter(spans, np.float64, len(moments)), np.array(local, bool)
 
 
 def _parser(texts: Sequence[str], options: TableOptions) -> Callable[[str], datetime]:
@@ -99,7 +135,16 @@ def _parser(texts: Sequence[str], options: TableOptions) -> Callable[[str], date
             return _from_days if hint == "excel" else _refuse_days
         return _from_seconds
     order = given or _order_shown(texts) or hint
-    return lambda text: _from_date(text, order)
+    iso_day = functools.cache(lambda day: _from_date(day, order).date().isoformat())
+
+    def parse(text: str) -> datetime:
+        # A day is slow to read but comes on many rows, so it is read once.
+        day = text.partition(" ")[0]
+        if day[-1].isdigit() and _PLAIN_CLOCK.fullmatch(clock := text[len(day) :]):
+            return datetime.fromisoformat(iso_day(day) + clock)
+        return _from_date(text, order)
+
+    return parse
 
 
 def _by_pattern(text: str, pattern: str) -> datetime:
@@ -182,16 +227,3 @@ def _year_month_day(parts: re.Match[str], order: str) -> tuple[str, str, str]:
 
 def _month(text: str) -> int:
     return _MONTHS.get(text[:4]) or _MONTHS.get(text[:3]) or int(text)
-
-
-def _epoch(moment: datetime, zone: tzinfo, previous: float) -> float:
-    if moment.tzinfo is not None:
-        return moment.timestamp()
-    first = moment.replace(tzinfo=zone).timestamp()
-    if zone is UTC:
-        return first
-    second = moment.replace(tzinfo=zone, fold=1).timestamp()
-    if second < first:
-        raise _Doubt(f"never came in {zone}, as the clocks went forward: check --timezone")
-    # When the clocks go back an hour comes twice, and only the rows' order tells which is meant.
-    return second if first < previous else first
