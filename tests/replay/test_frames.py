@@ -115,6 +115,33 @@ def test_exported_spectrum_is_read_with_its_exposure(saved, encoding):
     assert blow.counts.tolist() == [[1.25, -2.5]]
 
 
+BEGIN = "Jaz Data File\n>>>>>Begin Processed Spectral Data<<<<<\n"
+CALIBRATION = ">>>>>End<<<<<\n>>>>>Begin Calibration Data<<<<<\n[uJoule/count]\n1e-7\n2e-7\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("400.5\t7\n401\t8\n", [[7, 8]]),
+        ("400,5\t7,25\r\n401\t8\r\n", [[7.25, 8]]),
+        ("Wavelength,Intensity\n400.5,7\n401,8\n", [[7, 8]]),
+        (BEGIN + "W\tD\tR\tS\tP\n400.5\t1\t2\t3\t7\n401\t1\t2\t3\t8\n", [[7, 8]]),
+        (BEGIN + "W\tD\tS\n400.5\t1\t7\n401\t1\t8\n" + CALIBRATION, [[7, 8]]),
+        (BEGIN + "400.5\t7\t9\n401\t8\t10\n", [[7, 8], [9, 10]]),
+        ("400.5;7;400.5;9\n401;8;401;10\n", [[7, 8], [9, 10]]),
+        ("\t\t400.5\t401\n11:22:12.161\t1469002932161\t7\t8\n", [[7, 8]]),
+    ],
+)
+def test_exports_with_letters_several_columns_or_no_header_are_read(saved, text, counts):
+    (blow,) = read_blows(saved(text, "lamp.txt"))
+    assert (blow.wavelengths_nm.tolist(), blow.counts.tolist()) == ([400.5, 401], counts)
+
+
+def test_heat_ids_that_rise_like_wavelengths_are_still_heats(saved):
+    blows = read_blows(saved("heat,500,600,700\n401,1,2,3\n402,3,4,5\n"))
+    assert [blow.heat for blow in blows] == ["401", "402"]
+
+
 @pytest.mark.parametrize(
     ("name", "shape", "first", "last", "exposure_s"),
     [

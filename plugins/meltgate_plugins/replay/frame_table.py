@@ -24,8 +24,8 @@ from meltgate_plugins.replay.unrecorded import BETWEEN_HEATS_S, bare_blow
 _log = logging.getLogger(__name__)
 _WAVELENGTH = re.compile(r"(\d+)(?:[._](\d+))?(?:e_?0*(\d))?(?:_?nm)?")
 _CHANNEL = re.compile(r"f_?(\d+)")
-_OPTICAL_NM = (100, 3000)
-_PAPER_PERIOD_S = 0.5
+OPTICAL_NM = (100, 3000)
+UNTIMED_PERIOD_S = 0.5
 _LONGEST_HEAT_S = 20_000
 """Times below this count the seconds of a heat. No date, in any spelling, is so small a number."""
 
@@ -91,10 +91,10 @@ def _spectrum_columns(table: Table) -> tuple[Series, list[str]]:
 def _wavelength_nm(table: Table, name: str) -> float:
     number = _WAVELENGTH.fullmatch(name)
     nm = float(f"{number[1]}.{number[2] or 0}e{number[3] or 0}") if number else 0.0
-    if table.column(name).repeats or not _OPTICAL_NM[0] <= nm <= _OPTICAL_NM[1]:
+    if table.column(name).repeats or not OPTICAL_NM[0] <= nm <= OPTICAL_NM[1]:
         raise UserError(
             f"{table.path}: the column {name} repeats another, or is no wavelength from "
-            f"{_OPTICAL_NM[0]} to {_OPTICAL_NM[1]} nm. Head it with its own nm, or --drop it"
+            f"{OPTICAL_NM[0]} to {OPTICAL_NM[1]} nm. Head it with its own nm, or --drop it"
         )
     return nm
 
@@ -103,7 +103,7 @@ def _times(table: Table) -> tuple[Series, bool]:
     """Each row's time, and whether these are dates or only count seconds."""
     if "time" not in table:
         _log.warning("%s has no column time: frames are taken as 0.5 s apart", table.path)
-        return np.arange(len(table), dtype=np.float64) * _PAPER_PERIOD_S, False
+        return np.arange(len(table), dtype=np.float64) * UNTIMED_PERIOD_S, False
     times = table.times("time")
     _require(table, np.isfinite(times), "the time is missing. Fill it in")
     return times, bool(times.min() >= _LONGEST_HEAT_S)

@@ -12,7 +12,7 @@ from meltgate_plugins.replay.ocean import is_ocean, read_ocean
 from meltgate_plugins.replay.recording import SUFFIX, read_recording, recordings_in
 from meltgate_plugins.replay.unrecorded import BETWEEN_HEATS_S
 
-_EXPORTS = (".txt", ".csv", ".tsv", ".xlsx")
+_EXPORTS = (".txt", ".csv", ".tsv", ".xlsx", ".jaz", ".jazirrad", ".scope")
 
 
 def read_blows(
@@ -61,7 +61,7 @@ def _read(file: Path, options: TableOptions, start: float) -> Iterator[Blow]:
         if file.suffix == SUFFIX:
             yield from filter(None, [read_recording(file)])
         elif is_ocean(file):
-            yield read_ocean(file, start)
+            yield read_ocean(file, options, start)
         else:
             yield from read_frame_table(file, options, start)
     except OSError as error:
