@@ -51,7 +51,14 @@ from meltgate.api._signals import (
     Stage,
     kind_of,
 )
-from meltgate.api._site import Section, SettingsPath, Site, StationSettings, origin_verdict
+from meltgate.api._site import (
+    Section,
+    SettingsPath,
+    Site,
+    StationSettings,
+    origin_verdict,
+    station_name,
+)
 from meltgate.errors import UserError
 
 __all__ = [
@@ -112,6 +119,7 @@ __all__ = [
     "kind_of",
     "origin_verdict",
     "standing_in",
+    "station_name",
     "tick",
     "uncertain",
     "worst",

@@ -46,6 +46,14 @@ class StationSettings(Section):
     """Likewise, once another heat is present."""
 
 
+def station_name(text: str) -> str:
+    """The name itself if the settings take it for a station, or else the nearest that they do."""
+    name = "".join(c if c.isalpha() or c.isdecimal() or c == "-" else "_" for c in text)
+    # The gateway and the ladles have tags of their own.
+    taken = name == "Gateway" or (name.startswith("Ladle") and name[5:].isdecimal())
+    return (f"_{name}" if taken or not (name[:1].isalpha() or name[:1] == "_") else name)[:32]
+
+
 @dataclass(frozen=True)
 class Site:
     stations: Mapping[str, StationSettings]

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 import tomli_w
 
-from meltgate.api import Stage, UserError
+from meltgate.api import Stage, UserError, station_name
 from meltgate.bundles import load_bundle
 from meltgate.tables import TableOptions, read_events, read_table
 from meltgate_plugins.simulator.playback import Playback, of_events, of_table, play
@@ -27,11 +28,27 @@ def of_file(path: Path, options: TableOptions, station: str | None, stage: str |
         if station is None and stage is None:
             raise UserError(f"{path} is a heat table: say whose with --stage bof, lf or rh")
         station = station or _USUAL_NAMES[Stage(str(stage))]
-        return of_table(read_table(path, options), station, _stage_of(station, stage))
+        name = _served_names([station])[station]
+        return of_table(read_table(path, options), name, _stage_of(station, stage))
     if station is not None:
         raise UserError(f"{path} is an event log, which names its stations: leave out --station")
     log = read_events(path, options)
-    return of_events(log, {name: _stage_of(name, stage) for name in log.stations})
+    names = _served_names(log.stations)
+    log = replace(log, readings=[r._replace(station=names[r.station]) for r in log.readings])
+    return of_events(log, {new: _stage_of(old, stage) for old, new in names.items()})
+
+
+def _served_names(stations: Sequence[str]) -> dict[str, str]:
+    """A file may call a station anything, but the gateway's settings may not."""
+    names: dict[str, str] = {}
+    for station in stations:
+        name = station_name(station)
+        if name in names.values():
+            raise UserError(f"two stations would be served as {name}: rename {station!r}")
+        if name != station:
+            click.echo(f"The station {station!r} is served as {name}")
+        names[station] = name
+    return names
 
 
 def _stage_of(station: str, given: str | None) -> Stage:
