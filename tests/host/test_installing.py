@@ -57,7 +57,7 @@ async def test_a_backup_of_a_running_gateway_carries_on_on_a_spare(scripted, tmp
     async with gateway:
         await gateway.shows("LF1.FirstProbes", 1)
     assert own_certificate(gateway.state)[0].read_bytes() == certificate
-    assert own_certificate(gateway.state)[1].stat().st_mode & 0o077 == 0
+    assert own_certificate(gateway.state)[1].stat().st_mode & 0o037 == 0
 
     archive.write_bytes(archive.read_bytes()[:-500])
     assert "is damaged" in await gateway.command("restore", archive, status=2)

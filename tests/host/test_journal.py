@@ -1,10 +1,7 @@
 """What the journal keeps, and what it lets go."""
 
-import re
 import time
 from contextlib import closing
-
-import pytest
 
 from meltgate.api import Cause, Estimate, Kind, Reading, StationSettings, bad
 from meltgate.engine import Shop
@@ -100,24 +97,3 @@ def test_one_old_stamp_or_unstorable_reading_costs_no_other_reading(tmp_path):
         assert not journal.fault
     with JournalReader(tmp_path) as reader:
         assert [scan[0].time for scan in reader.scans()] == stamps
-
-
-@pytest.mark.parametrize("harm", ["a page of heats zeroed", "cut short"])
-def test_the_heats_that_can_still_be_read_are_saved_from_a_damaged_file(tmp_path, harm):
-    with closing(Journal(tmp_path, keep_days=1000, max_mb=100)) as journal:
-        journal.add_action("ann", "reset", "")
-        fill(journal, days=300, readings_a_day=2)
-    with JournalReader(tmp_path) as reader:
-        heats = list(reader.heats())
-    content = (tmp_path / FILE).read_bytes()
-    page = re.search(rb"LF1H150.{8}{", content, re.DOTALL).start() // 4096 * 4096
-    content = content[:page] + (
-        b"" if harm == "cut short" else bytes(4096) + content[page + 4096 :]
-    )
-    (tmp_path / FILE).rename(tmp_path / "damaged-1.sqlite").write_bytes(content)
-    with closing(Journal(tmp_path, 1000, 100)) as journal, JournalReader(tmp_path) as reader:
-        saved = list(reader.heats())
-        assert "damaged-1.sqlite" in journal.fault
-        assert [action[1] for action in reader.actions()] == ["ann"]
-    assert 100 < len(saved) < 300 and all(heat in heats for heat in saved)
-    assert (saved[0], saved[-1] == heats[-1]) == (heats[0], harm != "cut short")

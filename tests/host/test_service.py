@@ -116,4 +116,4 @@ async def test_backup_and_export_name_the_cure_for_a_damaged_journal(scripted, t
     gateway.state.mkdir()
     (gateway.state / FILE).write_bytes(b"not a database" * 1000)
     for command in ("backup", tmp_path / "a.zip"), ("export", "--out", tmp_path / "out"):
-        assert "rename journal.sqlite" in await gateway.command(*command, status=2)
+        assert "meltgate repair" in await gateway.command(*command, status=2)

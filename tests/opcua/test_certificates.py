@@ -56,7 +56,7 @@ async def test_the_certificate_names_the_server_as_clients_know_it(locked):
     endpoint, *_ = await (await locked.new_client()).connect_and_get_server_endpoints()
     names = {str(name.value) for name in names_in(parse(endpoint.ServerCertificate, ""))}
     assert names >= {endpoint.Server.ApplicationUri, "127.0.0.1", "melt.example", "192.0.2.7"}
-    assert own_paths(locked.state)[1].stat().st_mode & 0o077 == 0
+    assert own_paths(locked.state)[1].stat().st_mode & 0o037 == 0
 
 
 def installed(state, days):

@@ -10,6 +10,7 @@ from typing import Any
 from meltgate.bundles._card import FORMAT, Card
 from meltgate.bundles._runtime import Runner
 from meltgate.errors import UserError
+from meltgate.system.files import write_whole
 
 SHIPPED = Path(__file__).parent.parent / "models"
 """The folder of the bundles that were trained on the simulator."""
@@ -33,12 +34,22 @@ class Bundle:
 
 
 def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """The card goes last, so that a folder left half written is refused."""
+    """Whenever this is killed, the folder holds the old bundle or the new one.
+
+    Replacing the card is the one step that changes which. The new networks wait for it under other
+    names, where `load_bundle` finds them too. Other files in the folder are left alone.
+    """
     folder.mkdir(parents=True, exist_ok=True)
+    sealed = _sealed(bundle.card, bundle.networks)
+    staged = {name: _staged(folder, name, digest) for name, digest in sealed["sha256"].items()}
     for name, content in bundle.networks.items():
-        (folder / f"{name}.tflite").write_bytes(content)
-    text = json.dumps(_sealed(bundle.card, bundle.networks), indent=1, ensure_ascii=False)
-    (folder / "card.json").write_text(text + "\n", encoding="utf-8")
+        write_whole(staged[f"{name}.tflite"], content)
+    text = json.dumps(sealed, indent=1, ensure_ascii=False)
+    write_whole(folder / "card.json", f"{text}\n".encode())
+    for name, path in staged.items():
+        path.replace(folder / name)
+    for left in folder.glob(_staged(folder, "*.tflite", "*").name):
+        left.unlink()
 
 
 def load_bundle(folder: Path) -> Bundle:
@@ -54,7 +65,9 @@ def load_bundle(folder: Path) -> Bundle:
         networks = {}
         # One flipped bit in eight gives wrong answers without any error from the interpreter.
         for name, digest in fields.pop("sha256").items():
-            content = networks[name.removesuffix(".tflite")] = (folder / name).read_bytes()
+            staged = _staged(folder, name, digest)
+            content = (staged if staged.exists() else folder / name).read_bytes()
+            networks[name.removesuffix(".tflite")] = content
             if hashlib.sha256(content).hexdigest() != digest:
                 raise ValueError(f"{name} does not match its checksum")
         return Bundle(Card.model_validate(fields), networks, _bundle_id(sealed))
@@ -62,6 +75,10 @@ def load_bundle(folder: Path) -> Bundle:
         raise UserError(
             f"the bundle {folder} is damaged ({error}): copy it again or train it again"
         ) from error
+
+
+def _staged(folder: Path, name: str, digest: str) -> Path:
+    return folder / f".{name}.{digest[:16]}.staged"
 
 
 def _sealed(card: Card, networks: Mapping[str, bytes]) -> dict[str, Any]:

@@ -1,6 +1,13 @@
 """Certificates, under `certificates/` in the state folder: our own, and those that we trust."""
 
-from meltgate.certificates._own import application_uri, load_own, own_certificate, own_paths, renew
+from meltgate.certificates._own import (
+    KEY_MODE,
+    application_uri,
+    load_own,
+    own_certificate,
+    own_paths,
+    renew,
+)
 from meltgate.certificates._renewal import OwnCertificates, renew_when_due, switch, warning_about
 from meltgate.certificates._servers import verify_server
 from meltgate.certificates._trust import TrustList
@@ -18,6 +25,7 @@ from meltgate.certificates._x509 import (
 )
 
 __all__ = [
+    "KEY_MODE",
     "Contents",
     "OwnCertificates",
     "TrustList",

@@ -22,6 +22,8 @@ from meltgate.system.files import write_whole
 LIFETIME = timedelta(days=3650)
 CURE = "run `meltgate certs renew`, and restart"
 _SIOCGIFADDR = 0x8915
+KEY_MODE = 0o640
+"""The state folder's group may read the key: its members make backups and decide who is trusted."""
 changing = threading.RLock()
 """Held while the files change: the server, the sources and orders each have a thread."""
 
@@ -37,6 +39,7 @@ def own_certificate(state: Path, names: Iterable[str] = ()) -> tuple[Path, Path]
     `names` are host names and addresses by which clients reach us, besides the computer's own.
     """
     with changing:
+        _undo_half_renewal(state)
         if not own_paths(state)[0].exists():
             _make(state, names)
     return own_paths(state)
@@ -45,20 +48,18 @@ def own_certificate(state: Path, names: Iterable[str] = ()) -> tuple[Path, Path]
 def renew(state: Path, names: Iterable[str]) -> None:
     """A new key and certificate. The old pair is kept, since some peers may know only that."""
     with changing:
-        for path in own_paths(state):
+        _undo_half_renewal(state)
+        for path in reversed(own_paths(state)):
             if path.exists():
-                write_whole(path.with_stem("previous"), path.read_bytes(), mode=0o600)
+                write_whole(path.with_stem("previous"), path.read_bytes(), KEY_MODE)
         _make(state, names)
         own_paths(state)[0].with_stem("next").unlink(missing_ok=True)
 
 
 def load_own(state: Path, names: Iterable[str]) -> tuple[x509.Certificate, rsa.RSAPrivateKey]:
     path, key_path = own_certificate(state, names)
-    with contextlib.suppress(ValueError, TypeError, UserError, FileNotFoundError):
-        certificate = parse(path.read_bytes(), path)
-        key = serialization.load_pem_private_key(key_path.read_bytes(), None)
-        if isinstance(key, rsa.RSAPrivateKey) and key.public_key() == certificate.public_key():
-            return certificate, key
+    if pair := _pair(path, key_path):
+        return pair
     raise UserError(f"{path} and {key_path.name} are not a certificate and its RSA key: {CURE}")
 
 
@@ -72,6 +73,25 @@ def application_uri(certificate: x509.Certificate | None = None) -> str:
 
 def usual_names() -> list[str]:
     return [socket.gethostname(), "localhost", "127.0.0.1", *_addresses()]
+
+
+def _pair(path: Path, key_path: Path) -> tuple[x509.Certificate, rsa.RSAPrivateKey] | None:
+    with contextlib.suppress(ValueError, TypeError, UserError, FileNotFoundError):
+        certificate = parse(path.read_bytes(), path)
+        key = serialization.load_pem_private_key(key_path.read_bytes(), None)
+        if isinstance(key, rsa.RSAPrivateKey) and key.public_key() == certificate.public_key():
+            return certificate, key
+    return None
+
+
+def _undo_half_renewal(state: Path) -> None:
+    """`renew` replaces the certificate last. If it was killed before that, the old key returns."""
+    path, key_path = own_paths(state)
+    old, old_key = path.with_stem("previous"), key_path.with_stem("previous")
+    with contextlib.suppress(FileNotFoundError):
+        unfinished = path.read_bytes() == old.read_bytes()
+        if unfinished and not _pair(path, key_path) and _pair(path, old_key):
+            write_whole(key_path, old_key.read_bytes(), KEY_MODE)
 
 
 def _make(state: Path, names: Iterable[str]) -> None:
@@ -90,7 +110,7 @@ def _make(state: Path, names: Iterable[str]) -> None:
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(key_path, pem, mode=0o600)
+    write_whole(key_path, pem, KEY_MODE)
     write_whole(path, der(certificate))
 
 

@@ -15,7 +15,15 @@ from typing import NamedTuple
 
 from cryptography import x509
 
-from meltgate.certificates._own import CURE, changing, load_own, own_paths, self_signed, usual_names
+from meltgate.certificates._own import (
+    CURE,
+    KEY_MODE,
+    changing,
+    load_own,
+    own_paths,
+    self_signed,
+    usual_names,
+)
 from meltgate.certificates._verify import general_name
 from meltgate.certificates._x509 import der, in_date, names_in, parse, thumbprint, validity
 from meltgate.errors import UserError
@@ -72,7 +80,7 @@ def switch(state: Path) -> str:
             )
         if successor != own:
             key = own_paths(state)[1]
-            write_whole(key.with_stem("previous"), key.read_bytes(), mode=0o600)
+            write_whole(key.with_stem("previous"), key.read_bytes(), KEY_MODE)
             write_whole(_path(state, "previous"), der(own))
         _path(state, "next").replace(_path(state, "own"))
         return f"{thumbprint(successor)} is now the gateway's certificate"

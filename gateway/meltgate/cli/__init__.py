@@ -12,10 +12,8 @@ import click
 from meltgate.errors import UserError
 from meltgate.system.discovery import installed, offered
 
-_IF_DAMAGED = (
-    "If it is damaged, stop the gateway, rename journal.sqlite to damaged-1.sqlite and start it: "
-    "it saves what it can into a new one"
-)
+_IF_DAMAGED = "Stop the gateway and run `meltgate repair`"
+_IF_SOUND = "That is no damage: check the free space and your permissions, or try with sudo"
 
 
 class _Refusal(click.ClickException):
@@ -44,7 +42,11 @@ class _Commands(click.Group):
         except UserError as error:
             raise _Refusal(str(error)) from error
         except sqlite3.DatabaseError as error:
-            raise _Refusal(f"the journal cannot be used: {error}. {_IF_DAMAGED}") from error
+            from meltgate.journal import is_damage
+
+            if is_damage(error):
+                raise _Refusal(f"the journal is damaged: {error}. {_IF_DAMAGED}") from error
+            raise _Refusal(f"the journal cannot be used: {error}. {_IF_SOUND}") from error
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -8,7 +8,7 @@ import click
 
 from meltgate.cli.settings_option import TEMPLATES, config_option
 from meltgate.errors import UserError
-from meltgate.system.files import hand_back
+from meltgate.system.files import write_whole
 
 if TYPE_CHECKING:
     from meltgate.maintenance.checkup import Finding
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="meltgate.toml")
 def init(file: Path) -> None:
     """Write a commented settings file to start from."""
-    with file.open("xb") as settings:
-        settings.write((TEMPLATES / "meltgate.toml").read_bytes())
+    if file.exists():
+        raise UserError(f"{file} exists already: name another file")
+    write_whole(file, (TEMPLATES / "meltgate.toml").read_bytes())
     click.echo(f"Wrote {file}. Find your tags with `meltgate browse URL`, paste them in, then run")
     click.echo(f"  meltgate check --connect --config {file}")
 
@@ -35,14 +36,17 @@ def check(config: Path, connect: bool) -> None:
     from meltgate.maintenance.checkup import wiring
     from meltgate.service.gateway import Gateway
     from meltgate.settings import load_settings
+    from meltgate.system.credentials import credentials_from
     from meltgate.system.logs import start_logging
+    from meltgate.system.ownership import handing_back
 
     start_logging()
-    gateway = Gateway(load_settings(config))
-    findings = list(wiring(gateway.active_models.models.site(), gateway.sources))
-    if connect:
-        findings += _connect(gateway)
-        hand_back(gateway.settings.state)
+    settings = load_settings(config)
+    with credentials_from(settings.folder), handing_back(settings.state):
+        gateway = Gateway(settings)
+        findings = list(wiring(gateway.active_models.models.site(), gateway.sources))
+        if connect:
+            findings += _connect(gateway)
     for finding in findings:
         if not finding.fatal:
             click.echo(f"Note: {finding.text}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from meltgate.cli.settings_option import config_option, state_of
-from meltgate.service.control_client import NotRunning, request
+from meltgate.service.control_client import NoAnswer, NotRunning, request
 
 
 @click.command()
@@ -43,7 +43,7 @@ def watch(config: Path) -> None:
                 time.sleep(1)
                 try:
                     screen.update(full_view(request(state, "status")), refresh=True)
-                except (NotRunning, OSError) as error:
+                except (NotRunning, NoAnswer, OSError) as error:
                     screen.update(plain(error, "red"), refresh=True)
         except KeyboardInterrupt:
             pass

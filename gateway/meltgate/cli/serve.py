@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from meltgate.api import UserError
+from meltgate.maintenance.scheduled_backups import backing_up
 from meltgate.opcua import server as opcua
 from meltgate.service import control_socket
 from meltgate.service.gateway import Fatal, Gateway
@@ -52,6 +53,7 @@ async def _serve(gateway: Gateway, settings_file: Path | None, companion: Compan
         opcua.serving(gateway),
         web.serving(gateway),
         control_socket.serving(gateway, orders),
+        backing_up(gateway, None if gateway.demo else settings_file),
     ):
         # A full collection of the address space would pause the tags for a tenth of a second.
         gc.freeze()

@@ -1,9 +1,12 @@
 """The journal: one SQLite file of readings, estimates, heats, operators' actions and a snapshot."""
 
+from meltgate.journal._connection import is_damage, require_sqlite
+from meltgate.journal._copy import copy_of_journal
 from meltgate.journal._lock import owning
-from meltgate.journal._reader import Heat, JournalReader
+from meltgate.journal._reader import Heat, JournalReader, require_journal
+from meltgate.journal._salvage import adopt_log
 from meltgate.journal._schema import FILE, FORMAT
-from meltgate.journal._writer import Journal
+from meltgate.journal._writer import Journal, StoredResult
 from meltgate.journal._writer_thread import NO_BOOKMARKS, Bookmarks
 
 __all__ = [
@@ -14,5 +17,11 @@ __all__ = [
     "Heat",
     "Journal",
     "JournalReader",
+    "StoredResult",
+    "adopt_log",
+    "copy_of_journal",
+    "is_damage",
     "owning",
+    "require_journal",
+    "require_sqlite",
 ]

@@ -11,8 +11,14 @@ from meltgate.api import UserError
 @contextlib.contextmanager
 def owning(state: Path) -> Iterator[None]:
     """The kernel lets go of the lock when its process dies, however that happens."""
-    state.mkdir(mode=0o750, parents=True, exist_ok=True)
-    with (state / "lock").open("a") as lock:
+    try:
+        state.mkdir(mode=0o750, parents=True, exist_ok=True)
+        lock = (state / "lock").open("a")
+    except PermissionError:
+        raise UserError(
+            f"you may not write to {state}: use sudo, or start the gateway and try again"
+        ) from None
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from meltgate.api import Bookmark, Estimate, Kind, Reading, UserError
-from meltgate.journal._schema import FILE, connect, text_verdict
+from meltgate.api import Bookmark, Estimate, Kind, Reading, UserError, heat_key
+from meltgate.journal._connection import Damaged, connect
+from meltgate.journal._schema import FILE, text_verdict
+
+_MOST_DIGITS = 32
 
 
 class Heat(NamedTuple):
@@ -19,10 +22,21 @@ class Heat(NamedTuple):
     summary: dict[str, float | str]
 
 
+def require_journal(state: Path) -> None:
+    """A damaged one counts, and so does a log that has lost its file."""
+    try:
+        names = [path.name for path in state.iterdir()] if state.exists() else []
+    except PermissionError:
+        raise UserError(f"you may not read {state}: join its group, or use sudo") from None
+    if not any(".sqlite" in name for name in names):
+        raise UserError(f"{state} holds no journal: has a gateway run with these settings?")
+
+
 class JournalReader:
     def __init__(self, state: Path) -> None:
+        require_journal(state)
         if not (state / FILE).exists():
-            raise UserError(f"{state} holds no journal: has a gateway run with these settings?")
+            raise Damaged("the file is missing")
         self._db = connect(state / FILE, write=False)
 
     def __enter__(self) -> Self:
@@ -30,10 +44,6 @@ class JournalReader:
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
-
-    def copy_to(self, path: Path) -> None:
-        """The whole journal as it stands at one instant."""
-        self._db.execute("VACUUM INTO ?", (str(path),))
 
     def snapshot(self) -> tuple[Any, int]:
         """The engine's state, or None, and the last reading that it had seen."""
@@ -109,6 +119,15 @@ class JournalReader:
         ):
             row = json.loads(summary) | json.loads(results)
             yield Heat(station, heat, began, {k: v for k, v in row.items() if v is not None})
+
+    def stays_of(self, heat: str) -> list[tuple[str, str, float]]:
+        """Station, id and beginning of each ended stay with this id, with any leading zeros."""
+        key = heat_key(heat)
+        padded = [key.zfill(n) for n in range(_MOST_DIGITS + 1)] if key.isdecimal() else []
+        return self._db.execute(
+            "SELECT station, heat, began FROM heats WHERE heat IN (SELECT value FROM json_each(?))",
+            (json.dumps([heat, *padded]),),
+        ).fetchall()
 
     def labelled(self) -> dict[str, int]:
         """How many heats with a measured end point each station has."""

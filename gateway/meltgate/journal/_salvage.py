@@ -1,44 +1,99 @@
-"""Saving from a damaged journal what can't be had again: heats, actions and corrections."""
+"""Saving from a damaged journal what can't be had again: heats, results, actions, corrections."""
 
-import logging
+import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, suppress
+import zlib
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO
 
-_WANTED = {
-    "heats": "* FROM heats WHERE json_valid(summary)",
-    "results": "* FROM results WHERE signal LIKE 'end%'",
-    "actions": "* FROM actions WHERE time > 0",
-    "snapshot": "only, 0, state FROM snapshot WHERE only = 1",
+from meltgate.journal._connection import log_of
+from meltgate.journal._pages import Pages, Row
+from meltgate.journal._schema import FILE
+
+DAMAGED = "damaged-*.sqlite"
+_INSERTS = {
+    "heats": "INSERT OR IGNORE INTO heats VALUES (?, ?, ?, ?, ?)",
+    "results": "INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?)",
+    "actions": "INSERT INTO actions VALUES (?, ?, ?, ?)",
+    "snapshot": "INSERT OR IGNORE INTO snapshot VALUES (1, 0, ?)",
 }
-_MOST_SKIPS = 20_000
-_log = logging.getLogger(__name__)
 
 
-def salvage(damaged: Path, db: sqlite3.Connection) -> None:
-    saved = dict.fromkeys(_WANTED, 0)
-    for table in _WANTED:
-        for row in _readable(damaged, table):
-            marks = ", ".join("?" * len(row))
-            saved[table] += db.execute(
-                f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row
-            ).rowcount
-    counts = ", ".join(f"{count} {table}" for table, count in saved.items())
-    _log.warning("saved from the damaged journal: %s", counts)
+def set_aside(state: Path) -> None:
+    """Rename the journal as damaged. `adopt_log` must follow."""
+    with suppress(FileNotFoundError):
+        (state / FILE).rename(_new_name(state))
 
 
-def _readable(damaged: Path, table: str) -> Iterator[list[Any]]:
-    """A bad page ends a scan, so we start again beyond it, a row further each time."""
-    query = f"SELECT rowid, {_WANTED[table]} AND rowid > ? ORDER BY rowid"
-    uri, last = f"{damaged.absolute().as_uri()}?mode=ro", 0
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as old:
-        old.execute("PRAGMA writable_schema = ON")  # Without it, a file cut short does not open.
-        for _ in range(_MOST_SKIPS):
-            with suppress(sqlite3.DatabaseError):
-                for number, *row in old.execute(query, (last,)):
-                    last = number
-                    yield row
-                return
-            last += 1
+def adopt_log(state: Path) -> Path | None:
+    """Where there is no journal: the latest damaged one, now with the log that it left behind.
+
+    SQLite would delete that log, or apply it to the wrong file.
+    """
+    kept = max(state.glob(DAMAGED), key=lambda path: path.stat().st_ctime_ns, default=None)
+    log = log_of(state / FILE)
+    if log.exists() and log.stat().st_size:
+        if kept is None or log_of(kept).exists():
+            (kept := _new_name(state)).touch()
+        log.rename(log_of(kept))
+    for stale in state.glob(f"{FILE}-*"):
+        stale.unlink()
+    return kept
+
+
+def salvage(damaged: Path, db: sqlite3.Connection) -> str:
+    log = log_of(damaged)
+    with damaged.open("rb") as file:
+        return add_lacking(file, db, log.read_bytes() if log.exists() else b"")
+
+
+def add_lacking(file: IO[bytes], db: sqlite3.Connection, log: bytes = b"") -> str:
+    """Add to `db` what it lacks and another journal still shows. Returns the counts, in words."""
+    saved: Counter[str] = Counter()
+    later = []
+    for rowid, row in Pages(file, log).rows(lambda width: 3 <= width <= 5):
+        match _table_of(row):
+            case "heats":
+                saved["heats"] += db.execute(_INSERTS["heats"], row).rowcount
+            case "snapshot":
+                saved["snapshot"] += db.execute(_INSERTS["snapshot"], row[2:]).rowcount
+            case str(table):
+                later.append((rowid, table, tuple(row)))
+    # Of two results for one heat the later counts; and actions are listed in the order stored.
+    later.sort(key=lambda found: found[0], reverse=True)
+    for _, table, values in later:
+        if table == "results":
+            saved[table] += db.execute(_INSERTS[table], values).rowcount
+    held = db.execute("SELECT * FROM actions ORDER BY rowid").fetchall()
+    actions = dict.fromkeys([*(v for _, table, v in reversed(later) if table == "actions"), *held])
+    db.execute("DELETE FROM actions")
+    db.executemany(_INSERTS["actions"], actions)
+    saved["actions"] = len(actions) - len(set(held))
+    db.execute(
+        "UPDATE heats SET labelled = 1 WHERE NOT labelled"
+        " AND (station, heat, began) IN (SELECT station, heat, began FROM results)"
+    )
+    counts = ", ".join(f"{saved[table]} {table}" for table in ("heats", "results", "actions"))
+    return counts + " and the corrections" * saved["snapshot"]
+
+
+def _table_of(row: Row) -> str | None:
+    """A page does not say which table it belongs to, but the types of a row's values do."""
+    with suppress(ValueError, zlib.error):
+        match row:
+            case [str(), str(), float() | int(), 0 | 1, str(summary)]:
+                return "heats" if isinstance(json.loads(summary), dict) else None
+            case [str(), str(), float() | int(), str(signal), float() | int() | None]:
+                return "results" if signal.startswith("end_") else None
+            case [float() | int(), str(), str(), str() | None]:
+                return "actions"
+            case [None, int(), bytes(state)] if zlib.decompress(state):
+                return "snapshot"
+    return None
+
+
+def _new_name(state: Path) -> Path:
+    return state / DAMAGED.replace("*", f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}")

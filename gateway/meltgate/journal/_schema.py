@@ -1,10 +1,8 @@
 """The journal's tables, and the text that stands for a verdict."""
 
 import functools
-import sqlite3
-from pathlib import Path
 
-from meltgate.api import GOOD, Cause, Quality, UserError, Verdict
+from meltgate.api import GOOD, Cause, Quality, Verdict
 
 FILE = "journal.sqlite"
 
@@ -66,33 +64,9 @@ _FORMAT_3 = """
 -- The snapshot's state has changed too. One that an older format stored is still taken up.
 CREATE INDEX heats_by_id ON heats (heat, began);
 """
-_UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """From each format to the next. An empty file has format 0."""
-FORMAT = len(_UPGRADES)
-
-
-def connect(path: Path, *, write: bool) -> sqlite3.Connection:
-    mode = "rwc" if write else "ro"
-    db = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode={mode}", uri=True, check_same_thread=False
-    )
-    try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise UserError(f"{path} has journal format {version}: upgrade meltgate")
-        if write:
-            # A commit then survives kill -9 without waiting for the disk; a power cut may cost
-            # the last commits, but not the file.
-            db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "PRAGMA journal_size_limit = 8000000;"
-            )
-            if upgrades := "".join(_UPGRADES[version:]):
-                db.executescript(f"BEGIN; {upgrades} PRAGMA user_version = {FORMAT}; COMMIT;")
-    except BaseException:
-        db.close()
-        raise
-    return db
+FORMAT = len(UPGRADES)
 
 
 def verdict_text(verdict: Verdict) -> str | None:

@@ -6,16 +6,27 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import IO, Any, NamedTuple
 
-from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay
+from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay, UserError
 from meltgate.engine import summarise
+from meltgate.journal._salvage import add_lacking
 from meltgate.journal._schema import verdict_text
 from meltgate.journal._writer_thread import NO_BOOKMARKS, Bookmarks, Entry, JournalWriter, insert
 
 _LAST_READING = "SELECT ifnull(max(id), 0) FROM readings"
+_ADD_ACTION = "INSERT INTO actions VALUES (?, ?, ?, ?)"
 Scans = Sequence[Sequence[Reading]]
 _log = logging.getLogger(__name__)
+
+
+class StoredResult(NamedTuple):
+    station: str
+    heat: str
+    began: float
+    signal: str
+    value: float | None
+    """None voids the result."""
 
 
 class Journal(JournalWriter):
@@ -89,20 +100,39 @@ class Journal(JournalWriter):
             (stay.station, stay.heat, stay.began, labelled, json.dumps(summary)),
         )
 
-    def add_result(
-        self, station: str, heat: str, began: float, signal: str, value: float | None
-    ) -> None:
-        stay = (station, heat, began)
-        self._execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", (*stay, signal, value))
-        self._execute(
-            "UPDATE heats SET labelled = 1 WHERE (station, heat, began) = (?, ?, ?)", stay
-        )
+    def store_results(self, results: Sequence[StoredResult], user: str, detail: str) -> None:
+        """All of them and the action, safely on disk; or none of them, and `UserError`."""
+
+        def write(db: sqlite3.Connection) -> None:
+            for result in results:
+                db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", result)
+                query = "UPDATE heats SET labelled = 1 WHERE (station, heat, began) = (?, ?, ?)"
+                db.execute(query, result[:3])
+            db.execute(_ADD_ACTION, (time.time(), user, "import", detail))
+
+        try:
+            self.commit_now(write)
+        except UserError as error:
+            raise UserError(f"{error}. Nothing was imported") from None
+        _log.info("import by %s: %s", user, detail)
+
+    def add_lacking(self, other: IO[bytes]) -> str:
+        """Store the heats, results and actions that only another journal's file holds."""
+        counts = []
+        self.commit_now(lambda db: counts.append(add_lacking(other, db)))
+        return counts[-1]
 
     def add_action(self, user: str, action: str, detail: str) -> None:
         _log.info("%s by %s: %s", action, user, detail)
-        self._execute(
-            "INSERT INTO actions VALUES (?, ?, ?, ?)", (time.time(), user, action, detail)
-        )
+        self._execute(_ADD_ACTION, (time.time(), user, action, detail))
+
+    def confirm(self, user: str, action: str, done: str) -> None:
+        """Call it before an order is acknowledged: the disk then holds it, and all before it."""
+        self.add_action(user, action, done)
+        try:
+            self.commit_now()
+        except UserError as error:
+            raise UserError(f"{done}, but that may not outlast a restart: {error}") from None
 
     def add_snapshot(self, state: Any, bookmarks: Bookmarks = NO_BOOKMARKS) -> None:
         """The engine's state after every scan added so far."""

@@ -2,21 +2,22 @@
 
 import json
 import logging
+import math
 import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from meltgate.api import Bookmark
+from meltgate.api import Bookmark, UserError
+from meltgate.journal._connection import Damaged, is_damage
+from meltgate.journal._file import JournalFile
 from meltgate.journal._retention import trim
-from meltgate.journal._salvage import salvage
-from meltgate.journal._schema import FILE, connect
 
 COMMIT_S = 0.25
 TRIM_S = 30.0
@@ -25,7 +26,8 @@ TRIM_ROWS = 20_000
 MAX_WAITING_ROWS = 300_000
 """While the disk is full this many readings and estimates wait in memory; then the oldest go."""
 _ROWS_A_STATEMENT = 256
-_DAMAGED = "damaged-*.sqlite"
+STALL_S = 30.0
+"""A thread that has not come round for this long is reported, whether it hangs or has died."""
 Bookmarks = Mapping[str, Bookmark]
 """By source."""
 NO_BOOKMARKS: Bookmarks = MappingProxyType({})
@@ -43,32 +45,43 @@ class JournalWriter:
     """Any thread may add entries. They are committed in the order in which they were added."""
 
     def __init__(self, state: Path, keep_days: float, max_mb: float) -> None:
-        self._state, self._limits = state, (keep_days * 86_400, max_mb * 1e6)
+        self._file, self._limits = JournalFile(state), (keep_days * 86_400, max_mb * 1e6)
         self._added: deque[Entry] = deque()
         self._waiting: list[Entry] = []
-        self._db: sqlite3.Connection | None = None
         self._names: dict[str, int] = {}
         self._bookmarks: dict[str, Bookmark] = {}
         """As the file holds them."""
         self._outage_after = 0
         self._failure = ""
         self._untrimmed_rows = 0
-        self._writing, self._closing = threading.Lock(), threading.Event()
+        self._came_round = math.inf
+        self._writing, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self.wants_snapshot = False
         """A new file has been started, and holds nothing to recover from."""
-        if not (state / FILE).exists() and (kept := max(state.glob(_DAMAGED), default=None)):
-            self._salvage(kept)
+        with suppress(sqlite3.Error, OSError):  # Only a later release's file stops the start.
+            self._file.open()
         self.flush()
 
     @property
     def fault(self) -> str:
         """What an engineer must put right, or nothing."""
-        kept = next(self._state.glob(_DAMAGED), None)
-        aside = f"the journal was damaged and is kept as {kept}: move it away" if kept else ""
-        return self._failure or aside
+        if time.monotonic() - self._came_round > STALL_S:
+            return f"the journal cannot be written: its thread has been stuck for {STALL_S:g} s"
+        if not self._failure and (kept := self._file.damaged_copy):
+            return (
+                f"the journal was damaged and is kept as {kept}: add what it lost with "
+                "`meltgate repair --backup`, then move that file away"
+            )
+        return self._failure
+
+    @property
+    def salvaged(self) -> str:
+        """What was saved from a damaged file, if one was found since this writer was made."""
+        return self._file.salvaged
 
     def start(self) -> None:
+        self._came_round = time.monotonic()
         self._thread.start()
 
     def close(self) -> None:
@@ -79,25 +92,46 @@ class JournalWriter:
         self._disconnect()
 
     def flush(self) -> bool:
-        """Commit all that has been added; return whether the disk took it."""
+        """Commit all that has been added; return whether it was taken. If not, it waits."""
         return self._attempt(self._commit)
+
+    def commit_now(self, write: Callable[[sqlite3.Connection], object] = lambda _: None) -> None:
+        """Commit what waits, then `write`, and wait until the disk holds them.
+
+        Raises `UserError` if it does not. `write` is then not tried again.
+        """
+
+        def work(db: sqlite3.Connection) -> bool:
+            self._commit(db)
+            with db:
+                write(db)
+            self._file.sync()
+            return True
+
+        with self._writing:
+            if not self._attempt(work):
+                raise UserError(self._failure)
 
     def trim(self) -> bool:
         """Delete some of what is too old or too much; return whether there may be more."""
         return self._attempt(lambda db: trim(db, *self._limits))
 
+    def verify(self) -> None:
+        """Read the whole file, and replace it if it is damaged. Other faults raise `UserError`."""
+
+        def read_all(db: sqlite3.Connection) -> None:
+            (found,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+            if found != "ok":
+                raise Damaged(found)
+
+        self.commit_now(read_all)
+
     def set_aside(self, why: object) -> None:
         """Keep a damaged file under another name, and carry on in a new one."""
+        _log.error("the journal is damaged: %s", why)
+        self._file.set_aside()
         self._disconnect()
-        kept = f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.sqlite"
-        for path in self._state.glob(f"{FILE}*"):
-            path.rename(path.with_name(path.name.replace(FILE, kept)))
-        self._salvage(self._state / kept)
         self.wants_snapshot, self._outage_after = True, 0
-        _log.error("the journal is damaged (%s); it is kept as %s", why, kept)
-
-    def _salvage(self, kept: Path) -> None:
-        self._waiting.insert(0, Entry(partial(salvage, kept)))
 
     def _run(self) -> None:
         trim_at = 0.0
@@ -106,22 +140,30 @@ class JournalWriter:
             due = time.monotonic() > trim_at or self._untrimmed_rows > TRIM_ROWS
             if due and not self.trim():
                 trim_at, self._untrimmed_rows = time.monotonic() + TRIM_S, 0
+            self._came_round = time.monotonic()
+        self._came_round = math.inf
 
     def _attempt(self, work: Callable[[sqlite3.Connection], bool]) -> bool:
+        """Whatever goes wrong becomes the journal's fault, and False. Damage gets a second try."""
         with self._writing:
             self._waiting.extend(self._added.popleft() for _ in range(len(self._added)))
             try:
-                self._db = self._db or connect(self._state / FILE, write=True)
-                return work(self._db)
-            except sqlite3.OperationalError as error:
+                try:
+                    return work(self._file.open())
+                except sqlite3.DatabaseError as error:
+                    if not is_damage(error):
+                        raise
+                    self.set_aside(error)
+                return work(self._file.open())
+            except Exception as error:
+                failure = f"the journal cannot be written: {str(error) or type(error).__name__}"
                 if not self._failure:
-                    _log.error("the journal cannot be written: %s", error)
-                self._failure = f"the journal cannot be written: {error}"
+                    foreseen = isinstance(error, sqlite3.Error | OSError)
+                    _log.error("%s", failure, exc_info=not foreseen)
+                self._failure = failure
                 self._disconnect()
                 self._shed()
-            except sqlite3.DatabaseError as error:
-                self.set_aside(error)
-            return False
+                return False
 
     def _commit(self, db: sqlite3.Connection) -> bool:
         latest = {s: mark for entry in self._waiting for s, mark in entry.bookmarks.items()}
@@ -131,13 +173,9 @@ class JournalWriter:
             for write in writes:
                 try:
                     write(db)
-                except (
-                    sqlite3.IntegrityError,
-                    sqlite3.ProgrammingError,
-                    TypeError,
-                    ValueError,
-                    OverflowError,
-                ):
+                except Exception as error:
+                    if is_damage(error) or isinstance(error, sqlite3.OperationalError):
+                        raise
                     _log.exception("a plugin gave something that the journal cannot hold")
         if self._failure and self._waiting:
             _log.info("the journal is being written again")
@@ -181,9 +219,7 @@ class JournalWriter:
         # What a transaction that failed has stored is not in the file.
         self._names.clear()
         self._bookmarks.clear()
-        if self._db is not None:
-            self._db.close()
-            self._db = None
+        self._file.close()
 
 
 def insert(db: sqlite3.Connection, verb: str, row: str, rows: Sequence[Sequence[Any]]) -> None:

@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 
 from meltgate.learning.network import Array
 from meltgate.learning.scores import BANDS
+from meltgate.system.files import write_whole
 
 Tone = Literal["good", "uncertain", "bad"]
 BLUE, ORANGE, GREY = "#1f5f9e", "#c8590a", "#8a929b"
@@ -94,7 +95,7 @@ class Report:
         )
         page = pages.get_template("report.html.j2").render(**self._head, blocks=self._blocks)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
+        write_whole(path, page.encode())
 
 
 def error_unit(unit: str) -> str:

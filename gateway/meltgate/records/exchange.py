@@ -3,15 +3,15 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from meltgate.api import Reading, UserError
 from meltgate.engine import Shop
 from meltgate.journal import Heat, JournalReader
 from meltgate.records.training_files import TARGETS, log_rows, write_heats
 from meltgate.settings import Settings
+from meltgate.system.files import scratch_database
 from meltgate.tables import write_events
 
 
@@ -41,10 +41,7 @@ def _sorted_on_disk(
 ) -> Iterator[tuple[int, Iterator[Reading]]]:
     """How many rows there are, and the rows by time. A month's would take gigabytes in memory."""
     try:
-        with (
-            TemporaryDirectory(dir=folder) as scratch,
-            closing(sqlite3.connect(Path(scratch, "log"))) as db,
-        ):
+        with scratch_database(folder) as (db, _):
             db.execute(
                 "CREATE TABLE log (time, serial, station, signal, value, heat,"
                 " PRIMARY KEY (time, serial)) WITHOUT ROWID"

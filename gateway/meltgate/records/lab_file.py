@@ -30,16 +30,20 @@ def read_results(path: Path, options: TableOptions, station: str) -> list[Result
         if text.lower() == VOID
     }
     stations = table.texts("station") if "station" in table else [""] * len(table)
-    results: dict[tuple[str, str, str], tuple[int, Result]] = {}
+    times = table.times("time").tolist() if "time" in table else [math.nan] * len(table)
+    results: dict[Result, tuple[int, Result]] = {}
     for signal in signals:
         low, high = _PLAUSIBLE[signal]
-        cells = (table.lines, stations, table.texts(HEAT), table.numbers(signal).tolist())
-        for line, named, heat, value in zip(*cells, strict=True):
+        cells = (table.lines, stations, table.texts(HEAT), times, table.numbers(signal).tolist())
+        for line, named, heat, time, value in zip(*cells, strict=True):
             void = (line, signal) in voided
             if math.isnan(value) and not void:
                 continue
-            result = Result(named or station, heat, signal, None if void else value)
-            first_line, first = results.setdefault(result[:3], (line, result))
+            sample = Result(
+                named or station, heat, signal, None, None if math.isnan(time) else time
+            )
+            result = sample if void else sample._replace(value=value)
+            first_line, first = results.setdefault(sample, (line, result))
             if not (void or low < value < high):
                 fault = (
                     f"{signal} is {value:g}, not between {low:g} and {high:g}. "

@@ -41,7 +41,7 @@ def change_certificates(
         done = _untrust(trust_list, parse(pem.encode(), "the order"))
     else:
         raise UserError(f"certificates cannot be told to {action!r}")
-    journal.add_action(user, action, "; ".join(done))
+    journal.confirm(user, action, "; ".join(done))
     return "\n".join(done)
 
 

@@ -17,6 +17,10 @@ class NotRunning(UserError):
     pass
 
 
+class NoAnswer(UserError):
+    """The order was sent, so it must not be carried out again some other way."""
+
+
 @contextlib.contextmanager
 def socket_path(state: Path) -> Iterator[str]:
     """By way of a descriptor, since a socket's path may be no longer than 107 bytes."""
@@ -29,6 +33,9 @@ def socket_path(state: Path) -> Iterator[str]:
 
 def request(state: Path, order: str, **arguments: Any) -> Any:
     message = {"order": order, "arguments": arguments, "sudo_user": os.environ.get("SUDO_USER")}
+    sent = json.dumps(message).encode() + b"\n"
+    if len(sent) > MAX_REQUEST_BYTES:
+        raise UserError(f"an order may hold {MAX_REQUEST_BYTES // 10**6} MB at most: split it up")
     with socket.socket(socket.AF_UNIX) as channel:
         try:
             with socket_path(state) as path:
@@ -42,11 +49,12 @@ def request(state: Path, order: str, **arguments: Any) -> Any:
                 f"you may not use {state}: join the gateway's group, or use sudo"
             ) from None
         channel.settimeout(120)
-        channel.sendall(json.dumps(message).encode() + b"\n")
-        with channel.makefile("rb") as replies:
+        line = b""
+        with contextlib.suppress(ConnectionError, TimeoutError), channel.makefile("rb") as replies:
+            channel.sendall(sent)
             line = replies.readline()
-    if not line:
-        raise NotRunning("the gateway gave no answer: see its log")
+    if not line.endswith(b"\n"):
+        raise NoAnswer("the gateway gave no answer, and may or may not have done it: see its log")
     reply = json.loads(line)
     if "error" in reply:
         raise UserError(reply["error"])

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from meltgate.api import Bookmark, Estimate, Feed, Method, Output, Step, tick
 from meltgate.engine import Engine
-from meltgate.journal import FILE, Journal, JournalReader, owning
+from meltgate.journal import FILE, Journal, JournalReader, owning, require_sqlite
 from meltgate.service import health
 from meltgate.service.active_models import ActiveModels
 from meltgate.service.assembly import build_recorders, build_sources
@@ -43,6 +43,7 @@ class Gateway:
     engine_thread: EngineThread
 
     def __init__(self, settings: Settings, demo: bool = False) -> None:
+        require_sqlite()
         self.settings, self.demo = settings, demo
         self.clock = PlantClock(settings.clock == "source")
         self.active_models = ActiveModels.build(settings, Models(settings, demo))
@@ -63,7 +64,7 @@ class Gateway:
         self.links: list[SourceThread] = []
         self.addresses: dict[str, str] = {}
         """Where each server listens, once it does."""
-        self.certificate_fault = ""
+        self.certificate_fault = self.backup_fault = ""
         self._history = HistoryFilter(self.outputs, self.clock.follows_source)
 
     @property
@@ -75,6 +76,7 @@ class Gateway:
             health.MODEL: "; ".join(self.active_models.models.faults.values()),
             health.PLUGIN: "; ".join(filter(None, plugins)),
             health.CERTIFICATE: self.certificate_fault,
+            health.BACKUP: self.backup_fault,
         } | {
             health.lost_tag(link.name): link.fault
             and f"the source {link.name} is lost: {link.fault}"
@@ -165,8 +167,7 @@ class Gateway:
 
     def _own_estimates(self, beats: int) -> Iterator[Estimate]:
         now, faults = self.clock.now(), self.faults
-        # A PLC must not stop trusting the tags because a certificate will expire next month.
-        failed = any(fault for tag, fault in faults.items() if tag != health.CERTIFICATE)
+        failed = any(fault for tag, fault in faults.items() if tag not in health.WARNINGS)
         healthy = self.working and all(link.up for link in self.links) and not failed
         yield Estimate(health.HEARTBEAT, "", now, beats)
         yield Estimate(health.HEALTHY, "", now, healthy)
@@ -197,10 +198,11 @@ class Gateway:
                 # Each demo has a shop of its own, which has nothing to do with the last one's.
                 if not self.demo:
                     bookmarks = {n: mark for n in self.sources if (mark := reader.bookmark(n))}
-        except (sqlite3.OperationalError, ValueError, KeyError) as error:
+        except (sqlite3.OperationalError, OSError, ValueError, KeyError) as error:
             _log.error("the heats under way cannot be recovered from the journal: %r", error)
         except (sqlite3.DatabaseError, zlib.error) as error:
-            self.journal.set_aside(error)
+            with contextlib.suppress(OSError):  # The writer meets it too, and reports it.
+                self.journal.set_aside(error)
         self.clock.resume(engine.shop.now)
         self.journal.wants_snapshot = True
         return bookmarks

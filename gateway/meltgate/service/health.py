@@ -6,7 +6,9 @@ from meltgate.api import GOOD, Estimate, Output, Shape
 
 HEARTBEAT, HEALTHY, DROPPED_FRAMES = "Gateway.Heartbeat", "Gateway.Healthy", "Gateway.DroppedFrames"
 JOURNAL, MODEL, PLUGIN = "Gateway.JournalFault", "Gateway.ModelFault", "Gateway.PluginFault"
-CERTIFICATE = "Gateway.CertificateFault"
+CERTIFICATE, BACKUP = "Gateway.CertificateFault", "Gateway.BackupFault"
+WARNINGS = (CERTIFICATE, BACKUP)
+"""Alarms that leave the gateway healthy: a PLC has no reason to stop trusting the tags."""
 
 
 def lost_tag(source: str) -> str:
@@ -19,6 +21,7 @@ def health_outputs(sources: Iterable[str]) -> dict[str, Output]:
         MODEL: "A bundle could not be loaded",
         PLUGIN: "A predictor or a recorder has failed",
         CERTIFICATE: "The gateway's certificate expires soon, or cannot be used",
+        BACKUP: "The scheduled backup has failed",
     } | {lost_tag(name): f"The source {name} is lost" for name in sources}
     outputs = [
         Output(HEARTBEAT, "Counts up twice a second while the engine runs", shape=Shape.COUNT),

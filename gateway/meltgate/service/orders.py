@@ -11,8 +11,8 @@ from typing import Any
 from meltgate.api import GOOD, Cause, Kind, Reading, Reset, UserError, bad
 from meltgate.bundles import Bundle, Card
 from meltgate.engine import Engine
-from meltgate.journal import JournalReader
-from meltgate.records.lab_results import Result, match_results
+from meltgate.journal import StoredResult
+from meltgate.records.lab_results import Result, import_results
 from meltgate.service.active_models import ActiveModels, shadow_name
 from meltgate.service.certificate_orders import change_certificates
 from meltgate.service.gateway import Gateway
@@ -117,22 +117,20 @@ class Orders:
         gateway = self._gateway
         given = [Result(*result) for result in results]
         held = await gateway.ask(_held_stays)
-        await asyncio.to_thread(gateway.journal.flush)
-
-        def store() -> tuple[list[tuple[Result, float]], str]:
-            with JournalReader(gateway.settings.state) as reader:
-                return match_results(given, reader, gateway.journal, held)
-
-        matched, done = await asyncio.to_thread(store)
+        matched, done = await asyncio.to_thread(
+            import_results, given, gateway.settings.state, gateway.journal, user, held
+        )
         await gateway.ask(lambda engine: self._teach(engine, matched))
-        return await self._journalled(user, "import", done)
+        # The results are safe. This is for what the online corrections have learnt from them.
+        await asyncio.to_thread(gateway.journal.flush)
+        return done
 
-    def _teach(self, engine: Engine, matched: list[tuple[Result, float]]) -> None:
+    def _teach(self, engine: Engine, matched: list[StoredResult]) -> None:
         """Results for stays that the engine still holds also reach the online corrections."""
-        for result, began in matched:
+        for result in matched:
             station = engine.shop.stations.get(result.station)
             for stay in (*station.gone, *station.stays.values()) if station else ():
-                if (stay.heat, stay.began) == (result.heat, began):
+                if (stay.heat, stay.began) == (result.heat, result.began):
                     old = stay.final(result.signal.removeprefix("end_"))
                     sampled = old.time if old else stay.ended or engine.shop.now
                     verdict = _VOID if result.value is None else GOOD
@@ -189,8 +187,7 @@ class Orders:
         return await self._journalled(user, action, done)
 
     async def _journalled(self, user: str, action: str, done: str) -> str:
-        self._gateway.journal.add_action(user, action, done)
-        await asyncio.to_thread(self._gateway.journal.flush)
+        await asyncio.to_thread(self._gateway.journal.confirm, user, action, done)
         return done
 
 

@@ -24,6 +24,19 @@ class JournalSettings(Section):
     """Above this size the oldest readings and estimates are deleted."""
 
 
+class BackupSettings(Section):
+    enabled: bool = True
+    """Whether the running gateway makes backups by itself."""
+    folder: SettingsPath | None = None
+    """Where they go, best on another disk. The default is `backups` in the state folder."""
+    every_hours: float = Field(24, gt=0)
+    """The time from one to the next."""
+    keep: int = Field(14, ge=1)
+    """How many are kept. The oldest are deleted."""
+    history: bool = False
+    """Also keep the readings and estimates, which can make each as large as the journal."""
+
+
 class Settings(Section):
     state: SettingsPath = Field(Path("state"), validate_default=True)
     """The folder for the journal, certificates, promoted models and recordings."""
@@ -36,6 +49,7 @@ class Settings(Section):
     opcua: OpcUaSettings = Field(default_factory=OpcUaSettings)
     web: WebSettings = Field(default_factory=WebSettings)
     journal: JournalSettings = Field(default_factory=JournalSettings)
+    backup: BackupSettings = Field(default_factory=BackupSettings)
     stations: dict[Name, StationSettings] = Field(min_length=1, max_length=200)
     sources: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     """A table for each source: `plugin`, if it differs from the name, then its settings."""

@@ -52,6 +52,7 @@ def browse(
     import asyncio
 
     from meltgate.api import UserError
+    from meltgate.system.ownership import handing_back
     from meltgate_plugins.level2 import link, security
     from meltgate_plugins.level2.browsing import list_tags
 
@@ -79,7 +80,11 @@ def browse(
         click.echo(f"# tags found: {len(tags)}{cut}", err=True)
 
     try:
-        asyncio.run(fetch_certificate(save_certificate) if save_certificate else show_tags())
+        if save_certificate:
+            asyncio.run(fetch_certificate(save_certificate))
+        else:
+            with handing_back(state):
+                asyncio.run(show_tags())
     except link.LinkError as error:
         raise UserError(_as_options(str(error))) from None
 

@@ -35,7 +35,10 @@ def password(settings: Connection) -> str | None:
     name = settings.password_credential
     if name is None:
         return None if settings.password is None else settings.password.get_secret_value()
-    cure = f"add LoadCredential={name}:FILE to the service, with the password in FILE as UTF-8"
+    cure = (
+        f"put the password in {name}.password beside the settings, as UTF-8, and add "
+        f"LoadCredential={name}:FILE to the service. `meltgate check` may need sudo to read it"
+    )
     try:
         return Path(os.environ["CREDENTIALS_DIRECTORY"], name).read_text("utf-8").rstrip("\r\n")
     except (KeyError, OSError, UnicodeError):
