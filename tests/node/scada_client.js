@@ -29,6 +29,7 @@ async function connect() {
     securityPolicy: ua.SecurityPolicy.Basic256Sha256,
     connectionStrategy: { maxRetry: 0 },
     keepSessionAlive: true,
+    transportSettings: { receiveBufferSize: 8192, maxChunkCount: 2, maxMessageSize: 16384 },
   });
   await client.connect(url);
   await ask("trust", client.certificateFile);

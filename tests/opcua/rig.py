@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
@@ -16,6 +17,7 @@ from support import GatewayProcess, until
 
 HERE = Path(__file__).parent
 PASSWORD = "tap at 1650 °C"
+SMALL_BYTES = 8192
 _heats = itertools.count(1)
 
 
@@ -94,6 +96,45 @@ async def bare_channel(client):
     finally:
         client.disconnect_socket()
         await asyncio.sleep(0)
+
+
+@contextlib.asynccontextmanager
+async def small_client(gateway, stated_by, identity=None):
+    """Its `sizes` are the bytes on the wire of each message's chunks."""
+    client = await gateway.new_client(identity)
+    await client.connect_socket()
+    protocol, client.sizes = client.uaclient.protocol, []
+    receive = protocol._connection.receive_from_header_and_body
+
+    def measured(header, body):
+        if isinstance(message := receive(header, body), ua.Message):
+            client.sizes.append([each.MessageHeader.packet_size for each in message._chunks])
+        return message
+
+    async def create_session(asked):
+        asked.MaxResponseMessageSize = SMALL_BYTES if stated_by == "session" else 0
+        return await create(asked)
+
+    protocol._connection.receive_from_header_and_body = measured
+    create, client.uaclient.create_session = client.uaclient.create_session, create_session
+    client.max_chunkcount = 1 if stated_by == "chunks" else 0
+    client.max_messagesize = SMALL_BYTES if stated_by == "hello" else 0
+
+    class Hello(ua.Hello):
+        def __init__(self):
+            super().__init__(ReceiveBufferSize=SMALL_BYTES if stated_by == "chunks" else 65_535)
+
+    with mock.patch.object(ua, "Hello", Hello):
+        await client.send_hello()
+    await client.open_secure_channel()
+    await client.create_session()
+    await client.activate_session()
+    try:
+        yield client
+    finally:
+        await client.disconnect()
+    # A limit in bytes is on the body. One chunk's header, signature and padding come on top.
+    assert max(map(sum, client.sizes)) <= SMALL_BYTES + (0 if stated_by == "chunks" else 72)
 
 
 async def open_session(channel, timeout_ms=60_000, token=None, certificate=None):

@@ -8,6 +8,7 @@ from asyncua import ua
 
 from meltgate.api import Cause, Estimate, bad
 from meltgate.journal import Journal
+from opcua.rig import small_client, tag
 from support import until
 
 BEGINNING = datetime.now(UTC).replace(microsecond=123456) - timedelta(days=1)
@@ -76,6 +77,14 @@ async def test_continuation_points_give_each_value_once(gateway):
             result = await gateway.node("LF1.Value").history_read(details, point)
             seen, point = seen + values(result.HistoryData.DataValues), result.ContinuationPoint
         assert seen == expected
+
+
+async def test_a_small_client_gets_a_long_history_in_pieces_that_fit(gateway):
+    async with small_client(gateway, "chunks") as client:
+        history = await client.get_node(tag("LF1.Value")).read_raw_history(
+            at(3), at(3000), 0, False
+        )
+    assert values(history) == list(range(3, 3000))
 
 
 async def test_what_is_served_now_becomes_history(gateway):

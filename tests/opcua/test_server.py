@@ -12,14 +12,12 @@ from support import until
 Errors = ua.uaerrors
 
 
-async def test_no_variable_of_the_server_object_is_a_good_null(gateway):
-    waiting = [
-        gateway.client.get_node(getattr(ua.ObjectIds, f"Server_{name}"))
-        for name in ("ServerStatus", "ServerCapabilities", "ServerDiagnostics", "ServerRedundancy")
-    ] + await gateway.client.nodes.server.get_properties()
+async def test_the_standard_objects_hold_no_good_null_and_no_method_that_is_lacking(gateway):
+    waiting = [gateway.client.nodes.objects]
     for node in waiting:
-        if node.nodeid.Identifier != ua.ObjectIds.Server_ServerCapabilities_RoleSet:
-            waiting += await node.get_children()
+        below = [r for r in await node.get_children_descriptions() if not r.NodeId.NamespaceIndex]
+        assert ua.NodeClass.Method not in [each.NodeClass for each in below]
+        waiting += [gateway.client.get_node(each.NodeId) for each in below]
     read = await gateway.client.read_attributes(waiting)
     null = [
         ua.ObjectIdNames[node.nodeid.Identifier]
@@ -32,14 +30,40 @@ async def test_no_variable_of_the_server_object_is_a_good_null(gateway):
     assert points == 100
 
 
-async def test_a_tag_has_its_type_unit_range_and_both_timestamps(gateway):
+async def test_a_tag_has_its_type_unit_and_range(gateway):
     assert (await gateway.client.get_namespace_array())[2] == "urn:meltgate"
     value, unit, span = await gateway.read(
         "LF1.Value", "LF1.Value.EngineeringUnits", "LF1.Value.EURange"
     )
     assert value.Value.VariantType == ua.VariantType.Float
-    assert value.SourceTimestamp and value.ServerTimestamp
     assert (unit.Value.Value.DisplayName.Text, span.Value.Value.High) == ("kWh", 2000)
+
+
+async def test_a_read_returns_just_the_timestamps_that_were_asked_for(gateway):
+    async def stamped(name):
+        target = ua.ReadValueId(tag("LF1.Value"), ua.AttributeIds.Value)
+        asked = ua.ReadParameters(0, ua.TimestampsToReturn[name], [target])
+        (data,) = await gateway.client.uaclient.read(asked)
+        assert data.Value.Value == 100
+        return bool(data.SourceTimestamp), bool(data.ServerTimestamp)
+
+    assert await stamped("Both") == (True, True)
+    assert await stamped("Source") == (True, False)
+    assert await stamped("Server") == (False, True)
+    assert await stamped("Neither") == (False, False)
+    with pytest.raises(Errors.BadTimestampsToReturnInvalid):
+        await stamped("Invalid")
+
+
+async def test_a_queue_size_of_0_is_a_queue_of_one(gateway):
+    wire = await Wire(gateway.client).open()
+    await wire.publishing(False)
+    (created,) = await wire.watch("LF1.Value", queue=0)
+    for energy_kwh in (101, 102):
+        await gateway.serve(energy_kwh)
+    await wire.publishing(True)
+    await wire.hears("LF1.Value", 102)
+    assert (created.RevisedQueueSize, wire.values("LF1.Value")) == (1, [102])
 
 
 async def test_a_value_that_no_float_holds_is_bad_and_spoils_no_other(gateway):

@@ -10,7 +10,7 @@ from asyncua import ua
 
 from meltgate.api import GOOD, Estimate, Output, Shape, Verdict
 from meltgate.journal import Journal
-from meltgate.opcua.events import Event, alarm_event, refresh_mark
+from meltgate.opcua.events import EventFields, alarm_event, refresh_mark
 from meltgate.opcua.nodes import node_id
 from meltgate.opcua.stack import Server, Session
 from meltgate.opcua.values import status_of
@@ -27,7 +27,7 @@ class _State:
     active: bool = False
     acknowledged: bool = True
     occurrence: bytes = b""
-    """Begins each EventId from one raising to the next, so no later raising is acknowledged."""
+    """Starts each EventId of one raising, so that an old id acknowledges no later raising."""
     heat: str = ""
     verdict: Verdict = GOOD
     raised_for: str = ""
@@ -66,7 +66,7 @@ class _Alarm:
     state: _State = _State()
     told: _State = _State()
     """What subscribers last heard, and in which event."""
-    event: Event = field(default_factory=Event)
+    event: EventFields = field(default_factory=EventFields)
     told_at: float = 0.0
 
     @property

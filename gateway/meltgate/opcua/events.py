@@ -14,7 +14,7 @@ SEVERITY = 700
 
 
 @dataclass
-class Event:
+class EventFields:
     lineage: tuple[ua.NodeId, ...] = ()
     """Its type, then each type from which that derives."""
     fields: dict[str, ua.Variant] = field(default_factory=dict)
@@ -37,7 +37,7 @@ def alarm_event(
     acknowledged: bool,
     operator: str,
     comment: str,
-) -> Event:
+) -> EventFields:
     lineage = [_Ids.AlarmConditionType, _Ids.AcknowledgeableConditionType, _Ids.ConditionType]
     event = _event(lineage, event_id, node_id(tag), tag, message, SEVERITY)
     event.fields.update(
@@ -65,7 +65,7 @@ def alarm_event(
     return event
 
 
-def refresh_mark(kind: int) -> Event:
+def refresh_mark(kind: int) -> EventFields:
     """The start or the end of the answer to ConditionRefresh."""
     lineage = [kind, _Ids.SystemEventType]
     return _event(lineage, secrets.token_bytes(16), ua.NodeId(_Ids.Server), "Server", "", 1)
@@ -73,8 +73,8 @@ def refresh_mark(kind: int) -> Event:
 
 def _event(
     lineage: list[int], event_id: bytes, source: ua.NodeId, name: str, message: str, severity: int
-) -> Event:
-    event = Event(tuple(map(ua.NodeId, [*lineage, _Ids.BaseEventType])))
+) -> EventFields:
+    event = EventFields(tuple(map(ua.NodeId, [*lineage, _Ids.BaseEventType])))
     now = ua.Variant(datetime.now(UTC))
     event.fields.update(
         {

@@ -23,6 +23,15 @@ _SLACK_S = 6e-7
 """The journal's times are finer than the microseconds in which a client hands them back."""
 _POINT = struct.Struct("<d")
 """A continuation point is the time of the next value, so the server keeps nothing for it."""
+_RESULT_BYTES = 32
+"""What surrounds one node's values."""
+
+
+class _Share(NamedTuple):
+    """Each node's part of one response."""
+
+    values: int
+    bytes: int
 
 
 class _Span(NamedTuple):
@@ -33,21 +42,29 @@ class _Span(NamedTuple):
     direction: int
 
 
-class History:
+class HistoryService:
     def __init__(self, state: Path, outputs: Iterable[Output]) -> None:
         self._state = state
         self._variables = {node_id(v.tag): v for v in variables(outputs)}
         self._one_at_a_time = asyncio.Lock()
 
-    async def read(self, params: ua.HistoryReadParameters) -> list[ua.HistoryReadResult]:
-        """Each reading thread takes its turn from the tags, so there is only ever one."""
+    async def read(
+        self, params: ua.HistoryReadParameters, room_bytes: int
+    ) -> list[ua.HistoryReadResult]:
+        """One at a time, since each reading thread takes processor time from the tags."""
         if params.ReleaseContinuationPoints:
             return [ua.HistoryReadResult() for _ in params.NodesToRead]
         async with self._one_at_a_time:
-            return await asyncio.to_thread(self._read, params)
+            return await asyncio.to_thread(self._read, params, room_bytes)
 
-    def _read(self, params: ua.HistoryReadParameters) -> list[ua.HistoryReadResult]:
-        share = VALUES_PER_HISTORY_READ // len(params.NodesToRead)
+    def _read(
+        self, params: ua.HistoryReadParameters, room_bytes: int
+    ) -> list[ua.HistoryReadResult]:
+        nodes = len(params.NodesToRead)
+        share = _Share(
+            VALUES_PER_HISTORY_READ // nodes,
+            (room_bytes - encoding.ENVELOPE_BYTES) // nodes - _RESULT_BYTES,
+        )
         try:
             with JournalReader(self._state) as journal:
                 return [
@@ -58,7 +75,7 @@ class History:
             return [_refusal(_Codes.BadDataUnavailable) for _ in params.NodesToRead]
 
     def _result(
-        self, journal: JournalReader, asked: ua.HistoryReadValueId, details: Any, share: int
+        self, journal: JournalReader, asked: ua.HistoryReadValueId, details: Any, share: _Share
     ) -> ua.HistoryReadResult:
         variable, point = self._variables.get(asked.NodeId), asked.ContinuationPoint
         if variable is None:
@@ -70,12 +87,14 @@ class History:
             return _refusal(_Codes.BadContinuationPointInvalid)
         if (span := _span(details)) is None:
             return _refusal(_Codes.BadHistoryOperationInvalid)
-        most = min(details.NumValuesPerNode or share, share)
+        most = min(details.NumValuesPerNode or share.values, share.values)
         resume = _POINT.unpack(point)[0] if point else None
         rows = _rows(journal, variable.output, span, resume, details.ReturnBounds, most + 1)
-        following = _POINT.pack(_time_of(rows[most])) if len(rows) > most else None
         # Encoded here, since the event loop would otherwise do it.
-        encoded = encoding.history(variable.type, _values(variable, rows[:most]))
+        values = encoding.past_values(variable.type, _values(variable, rows[:most]))
+        most = max(1, encoding.how_many_fit(values, share.bytes))
+        following = _POINT.pack(_time_of(rows[most])) if len(rows) > most else None
+        encoded = encoding.history(values[:most])
         status = ua.StatusCode(_Codes.Good if rows else _Codes.GoodNoData)
         return ua.HistoryReadResult(status, following, encoded)
 

@@ -18,3 +18,6 @@ QUEUED_EVENTS = 1_000
 FILTER_CLAUSES = 250
 FASTEST_INTERVAL_MS = 10.0
 SHORTEST_SESSION_S = 1.0
+SHORTEST_TOKEN_MS = 10_000
+USUAL_TOKEN_MS = 3_600_000
+"""The lifetime of a secure channel's keys, for a client that asks for none."""

@@ -10,13 +10,13 @@ from asyncua import ua
 from meltgate.api import UserError
 from meltgate.opcua.access import AccessControl
 from meltgate.opcua.alarms import Alarms
-from meltgate.opcua.history import History
+from meltgate.opcua.history import HistoryService
 from meltgate.opcua.identity import Identity
 from meltgate.opcua.methods import answer_methods
 from meltgate.opcua.nodes import NAMESPACE, address_space
 from meltgate.opcua.server_object import ServerObject
 from meltgate.opcua.stack import Server
-from meltgate.opcua.values import Values
+from meltgate.opcua.values import ValueWriter
 from meltgate.service.gateway import Gateway
 
 _UPKEEP_S = 0.5
@@ -42,11 +42,11 @@ async def serving(gateway: Gateway) -> AsyncIterator[None]:
     _, (server, _) = await asyncio.gather(identity.load(), with_nodes(gateway))
     await server.identify(identity.certificate, identity.key)
     await identity.review(server)
-    server.keep_history(History(gateway.settings.state, gateway.outputs.values()).read)
+    server.keep_history(HistoryService(gateway.settings.state, gateway.outputs.values()).read)
     answer_methods(server, gateway)
     alarms, itself = Alarms(server, gateway.outputs, gateway.journal), ServerObject(server, gateway)
     await itself.describe()
-    for part in (Values(server, gateway.outputs), alarms, itself):
+    for part in (ValueWriter(server, gateway.outputs), alarms, itself):
         await gateway.tag_table.listen(part.show)
     try:
         await server.start()

@@ -16,6 +16,29 @@ from meltgate.settings.opcua import OpcUaSettings
 
 _Type = ua.VariantType
 _CAN = "Server_ServerCapabilities_"
+_UNSUPPORTED = (
+    "Aliases",
+    "DefaultHAConfiguration",
+    "DefaultHEConfiguration",
+    "Dictionaries",
+    "Locations",
+    "PublishSubscribe",
+    "Quantities",
+    "Resources",
+    "ServerConfiguration",
+    "ServerLog",
+    "Server_GetMonitoredItems",
+    "Server_Namespaces",
+    "Server_RequestServerStateChange",
+    "Server_ResendData",
+    "Server_SetSubscriptionDurable",
+    _CAN + "RoleSet",
+    _CAN + "OperationLimits_MaxNodesPerHistoryReadEvents",
+    _CAN + "OperationLimits_MaxNodesPerHistoryUpdateData",
+    _CAN + "OperationLimits_MaxNodesPerHistoryUpdateEvents",
+    _CAN + "OperationLimits_MaxNodesPerNodeManagement",
+)
+"""Optional standard nodes. A client that finds one takes it that the server does that job."""
 _SUMMARY = "Server_ServerDiagnostics_ServerDiagnosticsSummary_"
 
 
@@ -32,6 +55,7 @@ class ServerObject:
         )
         for name, value in _description(self._gateway.settings.opcua).items():
             await server.put_standard(name, value)
+        server.remove(ua.NodeId(getattr(ua.ObjectIds, name)) for name in _UNSUPPORTED)
         await server.withhold(ua.NodeId(ua.ObjectIds.Server_ServerDiagnostics))
         await self.count()
 

@@ -97,7 +97,7 @@ def _data_value(
     return ua.DataValue(ua.Variant() if value is None else ua.Variant(value, kind), status, *stamps)
 
 
-class Values:
+class ValueWriter:
     def __init__(self, server: Server, outputs: Mapping[str, Output]) -> None:
         self._server, self._outputs = server, outputs
         self._nodes = {v.tag: (node_id(v.tag), v.type) for v in variables(outputs.values())}

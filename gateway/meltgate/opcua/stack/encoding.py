@@ -1,12 +1,14 @@
 """The binary form (OPC UA part 6) of what is sent in bulk: notifications and history.
 
-It builds and encodes an object for each value and each subscriber. Here a value is encoded once,
-and messages are joined from such pieces.
+asyncua builds and encodes an object for each value and each subscriber. Here a value is encoded
+once, and messages are joined from such pieces.
 """
 
 import struct
 import time
+from bisect import bisect_right
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 from typing import Any
 
 from asyncua import ua
@@ -30,17 +32,46 @@ _LIST_HEADER = struct.Struct("<?ii")
 _TRUE, _NULL = variant_to_binary(ua.Variant(True)), variant_to_binary(ua.Variant())
 _HAS_VALUE, _HAS_STATUS, _HAS_SOURCE_TIME, _HAS_SERVER_TIME = 1, 2, 4, 8
 _OVERFLOW = 0x480
+_TOO_LARGE = ua.StatusCode(ua.StatusCodes.BadEncodingLimitsExceeded)
 _TICKS_TO_1970 = 116_444_736_000_000_000
+ENVELOPE_BYTES = 256
+"""More than all that surrounds the values in a response to Publish or HistoryRead."""
 
 uint32, _int64 = Primitives.UInt32.pack, Primitives.Int64.pack
 _NO_DIAGNOSTICS = uint32(0)
 
 
-def value(data: ua.DataValue, stamps: ua.TimestampsToReturn) -> bytes:
+def require_valid(stamps: ua.TimestampsToReturn) -> None:
+    if stamps == _Stamps.Invalid:
+        raise ua.UaStatusCodeError(ua.StatusCodes.BadTimestampsToReturnInvalid)
+
+
+def with_stamps(data: ua.DataValue, stamps: ua.TimestampsToReturn) -> ua.DataValue:
+    """The value with only the timestamps that the client asked for."""
     source = data.SourceTimestamp if stamps in (_Stamps.Source, _Stamps.Both) else None
     server = data.ServerTimestamp if stamps in (_Stamps.Server, _Stamps.Both) else None
-    encoded: bytes = struct_to_binary(ua.DataValue(data.Value, data.StatusCode, source, server))
+    return ua.DataValue(data.Value, data.StatusCode, source, server)
+
+
+def value(data: ua.DataValue, stamps: ua.TimestampsToReturn) -> bytes:
+    encoded: bytes = struct_to_binary(with_stamps(data, stamps))
     return encoded
+
+
+def how_many_fit(pieces: list[bytes], room_bytes: int) -> int:
+    """Counted from the first."""
+    if sum(map(len, pieces)) <= room_bytes:
+        return len(pieces)
+    return bisect_right(list(accumulate(map(len, pieces))), room_bytes)
+
+
+def too_large_change(change: bytes) -> bytes:
+    """In place of one that no message to its client could hold."""
+    return change[:4] + value(ua.DataValue(StatusCode=_TOO_LARGE), _Stamps.Neither)
+
+
+def too_large_event(encoded: bytes) -> bytes:
+    return encoded[:4] + event([ua.Variant(_TOO_LARGE)] * int.from_bytes(encoded[4:8], "little"))
 
 
 def is_true(value: bytes) -> bool:
@@ -86,8 +117,8 @@ def publish_response(handle: int, result: bytes, acknowledged: list[ua.StatusCod
     return b"".join([*parts, _NO_DIAGNOSTICS])
 
 
-def history(kind: ua.VariantType, rows: Iterable[tuple[Any, int, float]]) -> ua.ExtensionObject:
-    """HistoryData, from each row's value, status and POSIX time. A Good status goes unsaid."""
+def past_values(kind: ua.VariantType, rows: Iterable[tuple[Any, int, float]]) -> list[bytes]:
+    """DataValues, from each row's value, status and POSIX time. A Good status goes unsaid."""
     pack, typed = create_uatype_serializer(kind), bytes([kind.value])
     good = bytes([_HAS_VALUE | _HAS_SOURCE_TIME])
     other = bytes([_HAS_VALUE | _HAS_STATUS | _HAS_SOURCE_TIME])
@@ -98,6 +129,11 @@ def history(kind: ua.VariantType, rows: Iterable[tuple[Any, int, float]]) -> ua.
         stamp = _int64(_TICKS_TO_1970 + int(at // 1) * 10_000_000 + round(at % 1 * 1e6) * 10)
         head = other + variant + uint32(status) if status else good + variant
         values.append(head + stamp)
+    return values
+
+
+def history(values: list[bytes]) -> ua.ExtensionObject:
+    """HistoryData."""
     return ua.ExtensionObject(_HISTORY, uint32(len(values)) + b"".join(values))
 
 

@@ -40,10 +40,10 @@ class ChangeFilter(NamedTuple):
 
 
 def change_filter(space: Any, target: ua.ReadValueId, asked: Any) -> ChangeFilter:
-    """It accepts filters that it will fail to apply, and has no percent deadband."""
+    """asyncua accepts filters that it will fail to apply, and has no percent deadband."""
     if not asked:
         return ChangeFilter()
-    # It decodes a filter as this class, of which `ua.DataChangeFilter` is only a subclass.
+    # asyncua decodes a filter as this class, of which `ua.DataChangeFilter` is only a subclass.
     if not isinstance(asked, uaprotocol_auto.DataChangeFilter):
         raise ua.UaStatusCodeError(_Codes.BadMonitoredItemFilterUnsupported)
     if asked.DeadbandType == _Deadband.None_:
@@ -62,7 +62,10 @@ def change_filter(space: Any, target: ua.ReadValueId, asked: Any) -> ChangeFilte
 
 
 class EventFilter(WhereClauseEvaluator):
-    """Its OfType knows no subtypes, and it reads `ActiveState/Id` as `ActiveState`."""
+    """A client's choice of events and of their fields.
+
+    asyncua's OfType knows no subtypes, and it reads `ActiveState/Id` as `ActiveState`.
+    """
 
     def __init__(self, space: Any, asked: Any) -> None:
         _check_event_filter(asked)

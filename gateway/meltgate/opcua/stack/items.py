@@ -9,22 +9,23 @@ from asyncua.server.index_range import read_index_range
 
 from meltgate.opcua import limits
 from meltgate.opcua.nodes import is_valid_flag
+from meltgate.opcua.stack import encoding
+from meltgate.opcua.stack.change_logs import Selection
 from meltgate.opcua.stack.filters import EventFilter, change_filter
 from meltgate.opcua.stack.queues import EventItem, FlagItem, Outbox, ValueItem
-from meltgate.opcua.stack.streams import Watch
 
 _Codes, _Attribute = ua.StatusCodes, ua.AttributeIds
 _SERVER = ua.NodeId(ua.ObjectIds.Server)
 
 
-class Items:
-    """Those of one subscription, in place of asyncua's `MonitoredItemService`.
+class MonitoredItems:
+    """One subscription's monitored items, in place of asyncua's `MonitoredItemService`.
 
     That has no cap on their number, and ignores the discard policy and the choice of timestamps.
     """
 
-    def __init__(self, core: Any, outbox: Outbox) -> None:
-        self._core, self._outbox = core, outbox
+    def __init__(self, shared: Any, outbox: Outbox) -> None:
+        self._shared, self._outbox = shared, outbox
         self._items: dict[int, ValueItem | EventItem] = {}
         self._listeners: dict[int, EventItem] = {}
         """Those that watch the events of the Server object. No other node has any."""
@@ -39,9 +40,9 @@ class Items:
     async def create_monitored_items(
         self, params: Any, read_denial: Callable[[ua.ReadValueId], int | None]
     ) -> list[Any]:
-        _check_stamps(params.TimestampsToReturn)
-        room = self._core.settings.max_monitored_items - sum(
-            len(each.items) for s in self._core.sessions for each in s.subscriptions.values()
+        encoding.require_valid(params.TimestampsToReturn)
+        room = self._shared.settings.max_monitored_items - sum(
+            len(each.items) for s in self._shared.sessions for each in s.subscriptions.values()
         )
         room, results = room + len(self), []
         for request in params.ItemsToCreate:
@@ -61,7 +62,7 @@ class Items:
         return results
 
     def modify_monitored_items(self, params: Any) -> list[Any]:
-        _check_stamps(params.TimestampsToReturn)
+        encoding.require_valid(params.TimestampsToReturn)
         results = []
         for request in params.ItemsToModify:
             try:
@@ -93,7 +94,7 @@ class Items:
     def _new(
         self, target: ua.ReadValueId, read_denial: Callable[[ua.ReadValueId], int | None]
     ) -> ValueItem | EventItem:
-        space, outbox = self._core.aspace, self._outbox
+        space, outbox = self._shared.aspace, self._outbox
         if target.NodeId not in space:
             raise ua.UaStatusCodeError(_Codes.BadNodeIdUnknown)
         if target.AttributeId not in space[target.NodeId].attributes:
@@ -111,8 +112,8 @@ class Items:
             if tried.StatusCode.value == _Codes.BadIndexRangeInvalid:
                 raise ua.UaStatusCodeError(_Codes.BadIndexRangeInvalid)
         if is_valid_flag(target):
-            return FlagItem(self._core.streams, target, outbox.flags, outbox.wake)
-        return ValueItem(self._core.streams, target, outbox.values, outbox.wake)
+            return FlagItem(self._shared.change_logs, target, outbox.flags, outbox.wake)
+        return ValueItem(self._shared.change_logs, target, outbox.values, outbox.wake)
 
     def _revise(
         self, item: ValueItem | EventItem, asked: Any, stamps: ua.TimestampsToReturn
@@ -122,15 +123,17 @@ class Items:
         An interval of 0 says that every change is reported. A value that was sampled less often
         could lag behind its `.Valid` flag.
         """
-        space, target = self._core.aspace, item.target
+        space, target = self._shared.aspace, item.target
         if isinstance(item, EventItem):
             size = limits.QUEUED_EVENTS
             item.configure(asked.ClientHandle, EventFilter(space, asked.Filter))
         else:
-            size = min(asked.QueueSize or limits.QUEUED_VALUES, limits.QUEUED_VALUES)
+            size = min(asked.QueueSize or 1, limits.QUEUED_VALUES)
             wanted = change_filter(space, target, asked.Filter)
-            watch = Watch(target.NodeId, target.AttributeId, target.IndexRange, wanted, stamps)
-            item.configure(asked.ClientHandle, watch, size, asked.DiscardOldest)
+            selection = Selection(
+                target.NodeId, target.AttributeId, target.IndexRange, wanted, stamps
+            )
+            item.configure(asked.ClientHandle, selection, size, asked.DiscardOldest)
         return 0.0, size
 
 
@@ -139,8 +142,3 @@ def _set_mode(item: ValueItem | EventItem | None, mode: ua.MonitoringMode) -> ua
         return ua.StatusCode(_Codes.BadMonitoredItemIdInvalid)
     item.set_mode(mode)
     return ua.StatusCode()
-
-
-def _check_stamps(stamps: ua.TimestampsToReturn) -> None:
-    if stamps == ua.TimestampsToReturn.Invalid:
-        raise ua.UaStatusCodeError(_Codes.BadTimestampsToReturnInvalid)

@@ -8,28 +8,45 @@ from asyncua import ua
 
 from meltgate.opcua import limits
 from meltgate.opcua.stack import encoding
+from meltgate.opcua.stack.change_logs import ChangeLog, ChangeLogs, Selection
 from meltgate.opcua.stack.filters import EventFilter
-from meltgate.opcua.stack.streams import Stream, Streams, Watch
 
 _Mode = ua.MonitoringMode
-Line = dict["Item", None]
+Waiting = dict["MonitoredItem", None]
 """The items that have something to send, in the order in which they came to have it."""
 
 
 class Outbox:
-    """That of one subscription. `wake` is called when there may be something new in it."""
+    """All that one subscription has yet to send. `wake` is called when there may be more."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.wake = wake
-        self.values: Line = {}
+        self.values: Waiting = {}
         self.flags: dict[Any, None] = {}
-        self.events: Line = {}
+        self.events: Waiting = {}
+        self._changes: list[bytes] = []
+        self._events: list[bytes] = []
+        """Those that left their queues, and did not fit into the last message."""
 
     def __bool__(self) -> bool:
-        return bool(self.values or self.flags or self.events)
+        return bool(self.values or self.flags or self.events or self._changes or self._events)
 
-    def take(self, room: int) -> tuple[list[bytes], list[bytes]]:
-        """Changes and events. A `.Valid` flag falls before, and rises after, all other values."""
+    def take(self, room: int, room_bytes: int) -> tuple[list[bytes], list[bytes]]:
+        """The changes and events for one message: at most `room` of them, in `room_bytes`."""
+        if not (self._changes or self._events):
+            self._changes, self._events = self._dequeue(room)
+        changes, events = self._changes, self._events
+        count = encoding.how_many_fit((changes + events)[:room], room_bytes)
+        if count == 0 and changes:
+            count, changes[0] = 1, encoding.too_large_change(changes[0])
+        elif count == 0 and events:
+            count, events[0] = 1, encoding.too_large_event(events[0])
+        event_count = max(0, count - len(changes))
+        self._changes, self._events = changes[count:], events[event_count:]
+        return changes[:count], events[:event_count]
+
+    def _dequeue(self, room: int) -> tuple[list[bytes], list[bytes]]:
+        """A `.Valid` flag falls before, and rises after, all other values."""
         changes: list[bytes] = []
         events: list[bytes] = []
         for flag in list(islice(filter(FlagItem.has_fallen, self.flags), room)):
@@ -41,103 +58,107 @@ class Outbox:
         return changes, events
 
 
-def _drain(line: Line, sent: list[bytes], room: int) -> None:
-    for item in list(islice(line, room - len(sent))):
+def _drain(waiting: Waiting, sent: list[bytes], room: int) -> None:
+    for item in list(islice(waiting, room - len(sent))):
         if len(sent) == room:
             break
-        del line[item]
+        del waiting[item]
         item.send(sent, room)
 
 
-class Item:
-    __slots__ = "_handle", "_line", "_queue", "_served_line", "_wake", "mode", "target"
+class MonitoredItem:
+    """A client's interest in one node, with its queue of encoded notifications."""
 
-    def __init__(self, target: ua.ReadValueId, line: Line, wake: Callable[[], None]) -> None:
+    __slots__ = "_handle", "_queue", "_reported", "_waiting", "_wake", "mode", "target"
+
+    def __init__(self, target: ua.ReadValueId, waiting: Waiting, wake: Callable[[], None]) -> None:
         self.target, self.mode = target, _Mode.Disabled
-        self._line = self._served_line = line
+        self._waiting = self._reported = waiting
         self._wake = wake
         self._handle = b""
         self._queue: list[bytes] = []
 
     def set_mode(self, mode: ua.MonitoringMode) -> None:
-        """An item that samples without reporting waits in a line that nobody serves."""
-        self._line.pop(self, None)
-        self._line = self._served_line if mode == _Mode.Reporting else {}
+        """An item that samples without reporting keeps its queue, and stays out of the outbox."""
+        self._waiting.pop(self, None)
+        self._waiting = self._reported if mode == _Mode.Reporting else {}
         self.mode = mode
         if mode == _Mode.Disabled:
             self._queue.clear()
         elif self._queue:
-            self.line_up()
+            self.mark_waiting()
 
-    def line_up(self) -> None:
-        if not self._line:
+    def mark_waiting(self) -> None:
+        if not self._waiting:
             self._wake()
-        self._line[self] = None
+        self._waiting[self] = None
 
     def send(self, sent: list[bytes], room: int) -> None:
-        """Add to `sent` until it is `room` long. With more to send, line up again."""
+        """Add to `sent` until it is `room` long. With more to send, wait for another turn."""
         count = room - len(sent)
         sent += [self._handle + each for each in self._queue[:count]]
         del self._queue[:count]
         if self._queue:
-            self.line_up()
+            self.mark_waiting()
 
 
-class ValueItem(Item):
-    """Its queue goes on in the stream's log, and is cut to size only when it is looked at."""
+class ValueItem(MonitoredItem):
+    """Monitors a value. Unread changes wait in the shared log until the queue is looked at."""
 
-    __slots__ = "_read", "_size", "_stream", "_streams", "_watch", "discards_oldest"
-    _stream: Stream
+    __slots__ = "_change_logs", "_changes", "_read", "_selection", "_size", "discards_oldest"
+    _changes: ChangeLog
     """Only while it is not disabled."""
     _read: int
 
-    def __init__(self, streams: Streams, *arguments: Any) -> None:
+    def __init__(self, change_logs: ChangeLogs, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._streams = streams
+        self._change_logs = change_logs
 
-    def configure(self, handle: int, watch: Watch, size: int, discards_oldest: bool) -> None:
+    def configure(
+        self, handle: int, selection: Selection, size: int, discards_oldest: bool
+    ) -> None:
         self.catch_up()
-        self._handle, self._watch = encoding.uint32(handle), watch
+        self._handle, self._selection = encoding.uint32(handle), selection
         self._size, self.discards_oldest = size, discards_oldest
         if self.mode != _Mode.Disabled:
             self._cut()
-            if watch != self._stream.watch:
-                self._streams.leave(self, self._stream)
-                self._follow(self._stream.latest)
-                self._stream.offer(self._streams.current(watch))
+            if selection != self._changes.selection:
+                self._change_logs.leave(self, self._changes)
+                self._follow(self._changes.latest)
+                self._changes.offer(self._change_logs.current(selection))
 
     def set_mode(self, mode: ua.MonitoringMode) -> None:
         """An item that is enabled reports its value, changed or not."""
         self.catch_up()
         if self.mode == _Mode.Disabled != mode:
-            self._follow(self._streams.current(self._watch))
-            self._queue.append(self._stream.log[-1])
+            self._follow(self._change_logs.current(self._selection))
+            self._queue.append(self._changes.log[-1])
         elif self.mode != _Mode.Disabled == mode:
-            self._streams.leave(self, self._stream)
-            del self._stream
+            self._change_logs.leave(self, self._changes)
+            del self._changes
         super().set_mode(mode)
 
     def send(self, sent: list[bytes], room: int) -> None:
-        stream = self._stream
-        if self._read + 1 == stream.count and not self._queue:
+        changes = self._changes
+        if self._read + 1 == changes.count and not self._queue:
             # Nearly always so, and with many subscribers this is where the time goes.
-            sent.append(self._handle + stream.log[-1])
-            self._read = stream.count
-            stream.up_to_date.add(self)
+            sent.append(self._handle + changes.log[-1])
+            self._read = changes.count
+            changes.up_to_date.add(self)
         else:
             self.catch_up()
             super().send(sent, room)
 
     def catch_up(self) -> None:
-        if self.mode != _Mode.Disabled and (unread := self._stream.count - self._read):
-            self._queue += self._stream.log[-unread:]
-            self._read = self._stream.count
-            self._stream.up_to_date.add(self)
+        if self.mode != _Mode.Disabled and (unread := self._changes.count - self._read):
+            self._queue += self._changes.log[-unread:]
+            self._read = self._changes.count
+            self._changes.up_to_date.add(self)
             self._cut()
 
     def _follow(self, latest: ua.DataValue) -> None:
-        self._stream = self._streams.join(self, self._watch, latest)
-        self._read = self._stream.count
+        self._changes = self._change_logs.join(self, self._selection, latest)
+        self._read = self._changes.count
 
     def _cut(self) -> None:
         """As part 4 says: the latest value always stays, and a queue of one never overflows."""
@@ -167,7 +188,9 @@ class FlagItem(ValueItem):
         self._queue = falls[-1:] + [each for each in self._queue[-1:] if encoding.is_true(each)]
 
 
-class EventItem(Item):
+class EventItem(MonitoredItem):
+    """Monitors the events of the Server object."""
+
     __slots__ = ("_filter",)
 
     def configure(self, handle: int, wanted: EventFilter) -> None:
@@ -177,4 +200,4 @@ class EventItem(Item):
         if self.mode != _Mode.Disabled and (not filtered or self._filter.eval(event)):
             self._queue.append(encoding.event([*map(event.select, self._filter.clauses)]))
             del self._queue[: -limits.QUEUED_EVENTS]
-            self.line_up()
+            self.mark_waiting()

@@ -1,5 +1,6 @@
 """A client's session: who it is, what it may do, and how much at a time."""
 
+import sys
 from collections.abc import Sized
 from typing import Any
 
@@ -8,19 +9,23 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
 
 from meltgate.opcua import limits
+from meltgate.opcua.stack import encoding
 from meltgate.opcua.stack.subscription import Subscriptions
 
 _Codes = ua.StatusCodes
 
 
 class Session(InternalSession):
-    def __init__(self, core: Any, peer: tuple[Any, ...]) -> None:
-        # It checks no subscription's owner. With a service to itself, a session sees only its own.
-        subscriptions = Subscriptions(core)
-        # Its `User` role is refused the services that add and delete nodes and references.
-        super().__init__(core, core.aspace, subscriptions, peer, User(UserRole.User), external=True)
+    def __init__(self, shared: Any, peer: tuple[Any, ...]) -> None:
+        # asyncua checks no subscription's owner, so each session gets a service of its own.
+        subscriptions = Subscriptions(shared)
+        # asyncua's `User` role is refused the services that add and delete nodes and references.
+        super().__init__(
+            shared, shared.aspace, subscriptions, peer, User(UserRole.User), external=True
+        )
         self.subscriptions = subscriptions.subscriptions
         self.encrypted = False
+        self._largest_response = sys.maxsize
         self.operator: str | None = None
         """The user's name, if an operator has logged in."""
 
@@ -29,7 +34,14 @@ class Session(InternalSession):
         result = await super().create_session(params, sockname)
         self.subscription_service.session_timeout_s = self.session_timeout
         result.MaxRequestMessageSize = limits.MESSAGE_BYTES
+        self._largest_response = params.MaxResponseMessageSize or sys.maxsize
         return result
+
+    def limit_responses(self, channel_bytes: int) -> int:
+        """The tighter of the channel's limit and the session's. Bulk answers are split to fit."""
+        self._largest_response = min(self._largest_response, channel_bytes)
+        self.subscription_service.largest_response = self._largest_response
+        return self._largest_response
 
     async def activate_session(self, params: Any, peer_certificate: bytes | None) -> Any:
         token, name, password = params.UserIdentityToken, None, ""
@@ -54,8 +66,11 @@ class Session(InternalSession):
         return [ua.StatusCode(_Codes.BadNotWritable) for _ in params.NodesToWrite]
 
     async def read(self, params: Any) -> Any:
+        """asyncua returns every timestamp that a value has, whichever were asked for."""
         _require_within(limits.NODES_PER_READ, params.NodesToRead)
-        return await super().read(params)
+        encoding.require_valid(stamps := params.TimestampsToReturn)
+        values = await super().read(params)
+        return [encoding.with_stamps(each, stamps) for each in values]
 
     async def browse(self, params: Any) -> Any:
         _require_within(limits.NODES_PER_BROWSE, params.NodesToBrowse)
@@ -67,7 +82,8 @@ class Session(InternalSession):
 
     async def history_read(self, params: Any) -> Any:
         _require_within(limits.NODES_PER_HISTORY_READ, params.NodesToRead)
-        return await self.iserver.read_history(params)
+        encoding.require_valid(params.TimestampsToReturn)
+        return await self.iserver.read_history(params, self._largest_response)
 
     async def create_monitored_items(self, params: Any) -> Any:
         _require_within(limits.NODES_PER_READ, params.ItemsToCreate)
@@ -100,7 +116,7 @@ class Session(InternalSession):
 
 
 def _require_within(limit: int, operations: Sized | None) -> None:
-    """It announces limits, and enforces none."""
+    """asyncua announces limits, and enforces none."""
     if not operations:
         raise ua.UaStatusCodeError(_Codes.BadNothingToDo)
     if len(operations) > limit:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -14,7 +15,7 @@ from asyncua.ua.ua_binary import struct_from_binary
 
 from meltgate.opcua import limits
 from meltgate.opcua.stack import encoding
-from meltgate.opcua.stack.items import Items
+from meltgate.opcua.stack.items import MonitoredItems
 from meltgate.opcua.stack.queues import Outbox
 
 _LAST_NUMBER = 2**32 - 1
@@ -23,9 +24,9 @@ _ID_INVALID = ua.StatusCode(ua.StatusCodes.BadSubscriptionIdInvalid)
 
 
 class Subscription:
-    """In place of asyncua's, which wakes at every interval and makes a change wait for the next.
+    """Sleeps until there is something to send, sends it at once, then rests for an interval.
 
-    This one sleeps until there is news and sends it at once, then rests for an interval.
+    asyncua's wakes at every interval, and makes each change wait for the next.
     """
 
     interval_s: float
@@ -41,7 +42,7 @@ class Subscription:
         self._service, self._next_request, self._answer = service, next_request, answer
         self.session_id, self.data = session_id, ua.CreateSubscriptionResult(number)
         self._outbox = Outbox(self.wake)
-        self.items = self.monitored_item_srv = Items(service.iserver, self._outbox)
+        self.items = self.monitored_item_srv = MonitoredItems(service.iserver, self._outbox)
         self._not_acknowledged_results: dict[int, bytes] = {}
         self._next_number = 1
         self._sent_at = time.monotonic()
@@ -49,7 +50,7 @@ class Subscription:
         self._enabled = self._greeted = self._closed = False
 
     def revise(self, asked: Any, session_timeout_s: float) -> None:
-        """It grants any interval, and keep-alives so rare that the session would time out."""
+        """asyncua grants any interval, and keep-alives so rare that the session would time out."""
         longest_ms, data = session_timeout_s * 1000 / 2, self.data
         interval = asked.RequestedPublishingInterval
         interval = min(interval, longest_ms) if interval > 0 else 0  # NaN is not above 0.
@@ -68,7 +69,7 @@ class Subscription:
         self.wake()
 
     def wake(self) -> None:
-        self._service.iserver.turns.ask(self)
+        self._service.iserver.scheduler.ask(self)
 
     def serve(self) -> None:
         """Do whatever is due, and see to being woken when more will be."""
@@ -88,7 +89,7 @@ class Subscription:
             self._service.expired.append(result)
 
     async def publish_results(self, request: Any) -> bool:
-        """Whether it had a use for the request that it was waiting for."""
+        """Answer a Publish request that has just come, if anything is due. Says whether it did."""
         if time.monotonic() < self._due and not self._has_news:
             self.wake()
             return False
@@ -129,16 +130,18 @@ class Subscription:
     def _send(self, request: Any) -> None:
         """Answer this request, and as many more as the news needs and the client has made."""
         while request:
-            self._answer(self._next_result(), request)
+            self._answer(self._next_result(len(request.results)), request)
             self._sent_at, self._greeted = time.monotonic(), True
             request = self._has_news and self._next_request(self.data.SubscriptionId)
         self._wake_by(self._after(self.data.RevisedMaxKeepAliveCount))
 
-    def _next_result(self) -> bytes:
+    def _next_result(self, acknowledgements: int) -> bytes:
         """With no news it is a keep-alive, which uses up no number."""
         kept, number = self._not_acknowledged_results, self._next_number
         if self._has_news:
-            message = kept[number] = encoding.message(number, *self._outbox.take(self._room))
+            envelope = encoding.ENVELOPE_BYTES + 4 * acknowledgements
+            news = self._outbox.take(self._room, self._service.largest_response - envelope)
+            message = kept[number] = encoding.message(number, *news)
             self._next_number = number % _LAST_NUMBER + 1
             if len(kept) > limits.UNACKNOWLEDGED_MESSAGES:
                 del kept[next(iter(kept))]
@@ -167,17 +170,18 @@ class Subscription:
 
 
 class Subscriptions(SubscriptionService):
-    """Those of one session."""
+    """One session's subscriptions."""
 
     session_timeout_s: float
+    largest_response = sys.maxsize
 
-    def __init__(self, core: Any) -> None:
-        super().__init__(core.aspace, core)
+    def __init__(self, shared: Any) -> None:
+        super().__init__(shared.aspace, shared)
         self.expired: deque[bytes] = deque(maxlen=limits.SUBSCRIPTIONS_PER_SESSION)
         """For each that has expired, the answer to one of the client's next publish requests."""
 
     def publish(self, acks: Iterable[Any]) -> tuple[int, list[ua.StatusCode]]:
-        """It calls any sequence number Good."""
+        """asyncua calls any sequence number Good."""
         if not self.subscriptions and not self.expired:
             raise ua.UaStatusCodeError(ua.StatusCodes.BadNoSubscription)
         results = []
