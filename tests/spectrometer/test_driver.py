@@ -12,6 +12,13 @@ from meltgate_plugins.simulator import usb4000_firmware
 from meltgate_plugins.simulator.flame_detector import Detector
 from meltgate_plugins.simulator.usb4000_rig import Fault, Rig
 from meltgate_plugins.spectrometer.driver import SpectrometerFault, Usb4000
+from meltgate_plugins.spectrometer.exposure import AutoExposure
+
+
+@pytest.fixture(params=["480 Mbit/s", "12 Mbit/s"])
+def rig(rig, request):
+    rig.state["full_speed"] = request.param == "12 Mbit/s"
+    return rig
 
 
 @pytest.fixture
@@ -86,6 +93,19 @@ def test_first_frame_after_an_exposure_change_has_the_new_exposure(rig, connect,
     unit = connect(rig)
     unit.set_exposure(0.003)
     assert level(unit.read()) == pytest.approx(30_000, rel=0.01)
+
+
+def test_unit_left_waiting_for_a_trigger_is_set_running_freely(rig, connect, lamp):
+    rig.state["trigger_mode"] = 3
+    assert level(connect(rig).read()) == pytest.approx(10_000, rel=0.01)
+    assert rig.state["resets"] == 0
+
+
+def test_exposure_that_a_frame_states_is_the_one_that_the_unit_used(rig, connect, lamp):
+    lamp[100:] = 400_000
+    unit, exposure_s = connect(rig), AutoExposure(0.000_057, 0.000_057).exposure_s
+    unit.set_exposure(exposure_s)
+    assert level(unit.read()) / exposure_s == pytest.approx(400_000_000, rel=0.01)
 
 
 def test_narrow_line_at_the_units_own_ceiling_saturates_but_a_hot_pixel_does_not(

@@ -67,11 +67,11 @@ class EmulatedBus(usb.backend.IBackend):  # type: ignore[misc]
     def get_interface_descriptor(self, dev: Rig, intf: int, alt: int, config: int) -> _Descriptor:
         if alt:
             raise IndexError(alt)
-        return _Descriptor(bNumEndpoints=len(_ENDPOINTS))
+        return _Descriptor(bNumEndpoints=len(_ENDPOINTS) - int(dev.state["full_speed"]))
 
     def get_endpoint_descriptor(self, dev: Rig, ep: int, *_: int) -> _Descriptor:
-        bulk = 2
-        return _Descriptor(bEndpointAddress=_ENDPOINTS[ep], bmAttributes=bulk, wMaxPacketSize=512)
+        bulk, size = 2, 64 if dev.state["full_speed"] else 512
+        return _Descriptor(bEndpointAddress=_ENDPOINTS[ep], bmAttributes=bulk, wMaxPacketSize=size)
 
     def open_device(self, dev: Rig) -> _Handle:
         return _Handle(dev)

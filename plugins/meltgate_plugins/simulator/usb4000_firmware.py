@@ -14,8 +14,10 @@ from meltgate_plugins.simulator.flame_detector import DARK_COUNTS, FULL_SCALE, D
 from meltgate_plugins.simulator.usb4000_rig import Fault, Rig
 
 COMMANDS, ANSWERS, FRAME_TAIL, FRAME_HEAD = 0x01, 0x81, 0x82, 0x86
-"""Its endpoints. A frame's first 2048 bytes come on one and the rest on another."""
-_SET_EXPOSURE, _READ_SLOT, _SEND_FRAME, _SEND_STATUS = 0x02, 0x05, 0x09, 0xFE
+"""Its endpoints. A frame's first 2048 bytes come on the last, but only at 480 Mbit/s."""
+_SET_EXPOSURE, _READ_SLOT, _SEND_FRAME, _SET_TRIGGER, _SEND_STATUS = 0x02, 0x05, 0x09, 0x0A, 0xFE
+_FULL_SPEED_BYTES_PER_S = 19 * 64 * 1000
+"""At most 19 bulk packets of 64 bytes fit into each millisecond."""
 _VALUES, _PIXELS, _MASKED_PIXELS, _HEAD_BYTES = 3840, 3648, 18, 2048
 _SATURATION = 61_000
 _WAVELENGTH_COEFFICIENTS = (345.2, 0.2158, -5.4e-6, -4.0e-10)
@@ -51,12 +53,15 @@ class Firmware:
         if self._state["fault"] == Fault.SILENCE:
             return
         if command[0] == _SET_EXPOSURE:
-            self._exposure_s = struct.unpack_from("<I", command, 1)[0] / 1e6
+            self._exposure_s = struct.unpack_from("<I", command, 1)[0] // 10 / 1e5
+        elif command[0] == _SET_TRIGGER:
+            self._state["trigger_mode"] = struct.unpack_from("<H", command, 1)[0]
         elif command[0] == _READ_SLOT:
             self._queues[ANSWERS] += command[:2] + self._slot(command[1]).ljust(15, b"\0")
         elif command[0] == _SEND_STATUS:
-            self._queues[ANSWERS] += bytes(14) + b"\x80\0"  # On a high-speed port.
-        elif command[0] == _SEND_FRAME:
+            speed = 0x00 if self._state["full_speed"] else 0x80
+            self._queues[ANSWERS] += bytes(14) + bytes([speed, 0])
+        elif command[0] == _SEND_FRAME and not self._state["trigger_mode"]:
             self._queue_frame()
 
     def give(self, endpoint: int, most: int) -> bytes:
@@ -65,7 +70,7 @@ class Firmware:
         if queue and self._state["fault"] == Fault.FREEZE:
             self._rig.cause(Fault.NONE)
             threading.Event().wait()
-        if endpoint == FRAME_HEAD and queue:
+        if endpoint != ANSWERS and queue:
             time.sleep(max(0, self._ready_at - time.monotonic()))
         data = bytes(queue[:most])
         del queue[:most]
@@ -92,8 +97,12 @@ class Firmware:
         if fault in (Fault.SHORT_FRAME, Fault.LOST_SYNC):
             frame = frame[:-512] if fault == Fault.SHORT_FRAME else frame[-3:] + frame[:-3]
             self._rig.cause(Fault.NONE)
-        self._queues[FRAME_HEAD] += frame[:_HEAD_BYTES]
-        self._queues[FRAME_TAIL] += frame[_HEAD_BYTES:]
+        head = _HEAD_BYTES
+        if self._state["full_speed"]:
+            head = 0
+            self._ready_at += len(frame) / _FULL_SPEED_BYTES_PER_S
+        self._queues[FRAME_HEAD] += frame[:head]
+        self._queues[FRAME_TAIL] += frame[head:]
         self._state["frames"] += 1
         self._state["unread"] = True
 

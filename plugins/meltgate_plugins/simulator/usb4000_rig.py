@@ -17,7 +17,7 @@ SUFFIX = ".usb4000"
 _STATE = np.dtype(
     [
         *((name, "i8") for name in ("seed", "heat_number", "plugged", "calibrated", "fault")),
-        *((name, "i8") for name in ("resets", "frames", "unread")),
+        *((name, "i8") for name in ("resets", "frames", "unread", "full_speed", "trigger_mode")),
         ("brightness", "f8"),
         ("bath", "f8", len(BATH_FIELDS)),
     ]
@@ -37,7 +37,11 @@ class Fault(IntEnum):
 
 
 class Rig:
-    """One unit, from either side."""
+    """One unit, from either side.
+
+    With `state["full_speed"]` it is on a 12 Mbit/s port, as behind a USB isolator. With a
+    `state["trigger_mode"]` other than 0, it waits for a pulse that never comes.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._heat = path, ""

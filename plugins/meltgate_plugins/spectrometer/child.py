@@ -26,7 +26,7 @@ def main() -> None:
     asked = threading.Event()
     threading.Thread(target=_listen, args=(asked,), daemon=True).start()
     try:
-        _acquire(wire.Order(*json.loads(sys.argv[1])), asked)
+        _acquire(wire.Acquisition(*json.loads(sys.argv[1])), asked)
     except SpectrometerFault as fault:
         _send(wire.FAULT, str(fault).encode())
 
@@ -38,24 +38,26 @@ def _listen(asked: threading.Event) -> None:
     os._exit(0)
 
 
-def _acquire(order: wire.Order, asked: threading.Event) -> None:
-    spectrometer = Usb4000(order.serial, order.backend, order.nonlinearity)
-    exposure = AutoExposure(order.shortest_s, order.longest_s)
+def _acquire(acquisition: wire.Acquisition, asked: threading.Event) -> None:
+    spectrometer = Usb4000(acquisition.serial, acquisition.backend, acquisition.nonlinearity)
+    exposure = AutoExposure(acquisition.shortest_s, acquisition.longest_s)
     spectrometer.set_exposure(exposure.exposure_s)
     _send(wire.GRID, spectrometer.wavelengths_nm.tobytes())
-    held: deque[bytes] = deque(maxlen=math.ceil(_BACKLOG_S * order.frame_rate_hz))
+    held: deque[bytes] = deque(maxlen=math.ceil(_BACKLOG_S * acquisition.frame_rate_hz))
     due = time.monotonic()
     for number in itertools.count():
         counts, fill = spectrometer.read()
         now = time.monotonic()
-        held.append(wire.pack(wire.Taken(number, now, exposure.exposure_s, fill >= 1), counts))
+        held.append(
+            wire.pack(wire.FrameHeader(number, now, exposure.exposure_s, fill >= 1), counts)
+        )
         if asked.is_set():
             asked.clear()
             _send(wire.FRAMES, b"".join(held))
             held.clear()
         if exposure.update(now, fill):
             spectrometer.set_exposure(exposure.exposure_s)
-        due = max(due + 1 / order.frame_rate_hz, now - _BACKLOG_S)
+        due = max(due + 1 / acquisition.frame_rate_hz, now - _BACKLOG_S)
         time.sleep(max(0, due - time.monotonic()))
 
 

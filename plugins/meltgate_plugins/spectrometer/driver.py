@@ -7,6 +7,7 @@ import errno
 import importlib
 import random
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -27,7 +28,8 @@ PIXELS = 3648
 """The driver hands over 3840 values. The rest are not light."""
 FULL_SCALE = 65535.0
 _VENDOR, _PRODUCT = 0x2457, 0x1022
-_IN_ENDPOINTS = (0x81, 0x82, 0x86)
+_FREE_RUNNING = 0
+_SEND_FRAME, _FRAME_ENDPOINT, _FRAME_BYTES = 0x09, 0x82, 7681
 _DARK_PIXELS = slice(5, 16)
 _SYNC_BYTE = 0x69
 _NONLINEARITY_SLOT, _ORDER_SLOT = 6, 14
@@ -38,7 +40,7 @@ _IN_USE = "one in use"
 
 
 class SpectrometerFault(Exception):
-    """Something that the engineer is told, in words that point to the cure."""
+    """A fault of the instrument or its cable. The message names the cure."""
 
 
 class Spectrum(NamedTuple):
@@ -48,13 +50,16 @@ class Spectrum(NamedTuple):
 
 
 class Usb4000:
-    """Opened once. After any fault the process ends, because reopening is unreliable."""
+    """One spectrometer. After any fault the process ends, because reopening is unreliable."""
 
     def __init__(self, serial: str, backend: str, nonlinearity: bool = True) -> None:
         self._serial = serial
         self._usb, self._device = _find(serial, _load_backend(backend))
         self._feature = self._device.f.spectrometer
+        self._exposure_s = 0.0
         with self._explained():
+            # Another program may have left the unit waiting for an external trigger.
+            self._feature.set_trigger_mode(_FREE_RUNNING)
             self.wavelengths_nm: NDArray[np.float64] = self._feature.get_wavelengths()[:PIXELS]
             self._response = self._read_response() if nonlinearity else np.ones(1)
         if not (np.diff(self.wavelengths_nm) > 0).all():
@@ -63,14 +68,14 @@ class Usb4000:
     def set_exposure(self, exposure_s: float) -> None:
         with self._explained():
             self._feature.set_integration_time_micros(round(exposure_s * 1e6))
+        self._exposure_s = exposure_s
         # The detector runs freely, so the next frames were begun at the old exposure.
         for _ in range(_STALE_FRAMES):
             self.read()
 
     def read(self) -> Spectrum:
         with self._explained():
-            # `get_intensities` discards the sync byte, the only sign that we are out of step.
-            raw = self._feature._get_spectrum_raw()
+            raw = self._raw_frame()
         if raw[-1] != _SYNC_BYTE:
             raise SpectrometerFault(f"{self._serial} sent a garbled frame: check its cable")
         # Each unit saturates at its own level, which the EEPROM gives and this scales to 65535.
@@ -83,6 +88,17 @@ class Usb4000:
         counts /= polynomial.polyval(counts, self._response)
         # Fractions of a count are far below the noise, and would double a recording's size.
         return Spectrum(np.rint(counts).astype(np.float32), float(fill))
+
+    def _raw_frame(self) -> Any:
+        """With the sync byte that `get_intensities` drops: the only sign of being out of step."""
+        protocol = self._feature.protocol
+        if protocol.transport._default_read_spectrum_endpoint != "low_speed":
+            return self._feature._get_spectrum_raw()
+        # At 12 Mbit/s seabreeze waits on the endpoint that carries answers, not frames.
+        protocol.send(_SEND_FRAME)
+        timeout_ms = _TIMEOUT_MS + round(1000 * self._exposure_s)
+        frame = self._usb.read(_FRAME_ENDPOINT, _FRAME_BYTES, timeout_ms)
+        return np.frombuffer(frame, np.uint8, _FRAME_BYTES)
 
     def _read_response(self) -> NDArray[np.float64]:
         """pyseabreeze has no nonlinearity correction for this model, though the EEPROM has."""
@@ -156,7 +172,9 @@ def _open(unit: Any) -> Any:
     try:
         _drain(unit)
         device: Any = SeaBreezeDevice(transport.USBTransportHandle(unit))
-        device.open()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The device is connected to a USB1.0 port")
+            device.open()
     except transport.USBTransportDeviceInUse as error:
         raise SpectrometerFault(_IN_USE) from error
     except (usb.core.USBTimeoutError, SeaBreezeError, ValueError) as error:
@@ -171,10 +189,10 @@ def _open(unit: Any) -> Any:
 
 def _drain(unit: Any) -> None:
     """A process that was killed leaves part of a frame behind, which would shift all of ours."""
-    for endpoint in _IN_ENDPOINTS:
+    for address in (endpoint.bEndpointAddress for endpoint in unit[0][0, 0]):
         with suppress(usb.core.USBTimeoutError):
-            while True:
-                unit.read(endpoint, 8192, timeout=10)
+            while usb.util.endpoint_direction(address) == usb.util.ENDPOINT_IN:
+                unit.read(address, 8192, timeout=10)
     # Reading claimed the interface, and a claimed device can't be configured.
     usb.util.dispose_resources(unit)
 

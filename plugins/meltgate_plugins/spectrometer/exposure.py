@@ -17,10 +17,10 @@ class AutoExposure:
     """
 
     def __init__(self, shortest_s: float, longest_s: float) -> None:
-        self._shortest_s, self._longest_s = shortest_s, longest_s
-        self.exposure_s = longest_s
+        self._shortest_s, self._longest_s = _in_steps(shortest_s), _in_steps(longest_s)
+        self.exposure_s = self._longest_s
         self._gusts: deque[tuple[float, float]] = deque()
-        """Time and fill a second, for each frame that no later one has outshone."""
+        """The time and the fill per second of each frame that is brighter than all later ones."""
 
     def update(self, time_s: float, fill: float) -> bool:
         """Take note of a frame, and say whether `exposure_s` has changed."""
@@ -33,7 +33,11 @@ class AutoExposure:
             gusts.popleft()
         brightest, was_s = gusts[0][1], self.exposure_s
         if not _TOO_EMPTY <= brightest * was_s <= _TOO_FULL:
-            # The instrument counts in whole microseconds.
-            wanted_s = round(_AIM / brightest, 6)
+            wanted_s = _in_steps(_AIM / brightest)
             self.exposure_s = min(max(wanted_s, self._shortest_s), self._longest_s)
         return self.exposure_s != was_s
+
+
+def _in_steps(exposure_s: float) -> float:
+    """The instrument's exposure moves in steps of 10 µs, and each frame must state its true one."""
+    return round(exposure_s, 5)

@@ -1,6 +1,7 @@
 """The gateway's side: it starts the child process, stamps its frames, and kills it."""
 
 import asyncio
+import importlib.util
 import json
 import os
 import sys
@@ -61,6 +62,11 @@ class SpectrometerSource(Source):
                 f"the spectrometer {settings.serial} has station = {settings.station!r}, which is "
                 f"no converter: name one of {', '.join(converters) or 'the bof stations'}"
             )
+        if importlib.util.find_spec("seabreeze") is None:
+            raise UserError(
+                f"the spectrometer {settings.serial} needs seabreeze, which has no wheel for "
+                "aarch64: build it with `pip install seabreeze==2.11.0`, or remove this source"
+            )
         self._settings = settings
         self.watches = settings.station
 
@@ -76,14 +82,14 @@ class SpectrometerSource(Source):
             while True:
                 child.stdin.write(wire.ASK)
                 message = await self._receive(child, late_s + settings.hang_s)
-                for taken, counts in wire.unpack(message, len(grid_nm)):
-                    self.dropped_frames += taken.number - expected
-                    expected = taken.number + 1
+                for header, counts in wire.unpack(message, len(grid_nm)):
+                    self.dropped_frames += header.number - expected
+                    expected = header.number + 1
                     # A played-back clock keeps its own pace, so real seconds mean nothing on it.
-                    age_s = 0 if clock.follows_source else time.monotonic() - taken.read_at
-                    at, exposure_s = clock.now() - age_s, taken.exposure_s
+                    age_s = 0 if clock.follows_source else time.monotonic() - header.read_at
+                    at, exposure_s = clock.now() - age_s, header.exposure_s
                     yield [
-                        Frame(settings.station, at, grid_nm, counts, exposure_s, taken.saturated)
+                        Frame(settings.station, at, grid_nm, counts, exposure_s, header.saturated)
                     ]
         finally:
             with suppress(ProcessLookupError):
@@ -92,7 +98,7 @@ class SpectrometerSource(Source):
 
     async def _start(self) -> asyncio.subprocess.Process:
         settings = self._settings
-        order = wire.Order(
+        acquisition = wire.Acquisition(
             settings.serial,
             settings.usb_backend,
             settings.nonlinearity,
@@ -101,7 +107,7 @@ class SpectrometerSource(Source):
             settings.longest_exposure_ms / 1000,
         )
         return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.child", json.dumps(order)),
+            *(sys.executable, "-P", "-m", f"{__package__}.child", json.dumps(acquisition)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 HEAD = struct.Struct("<cI")
 """A message's kind and the length of what follows."""
 GRID, FRAMES, FAULT = b"G", b"F", b"E"
-_TAKEN = struct.Struct("<Qdd?7x")
+_FRAME_HEADER = struct.Struct("<Qdd?7x")
 ASK = b"?"
 """The source is ready for more."""
 
 
-class Order(NamedTuple):
+class Acquisition(NamedTuple):
     """The child's command line, as JSON."""
 
     serial: str
@@ -26,7 +26,7 @@ class Order(NamedTuple):
     longest_s: float
 
 
-class Taken(NamedTuple):
+class FrameHeader(NamedTuple):
     """How a frame was taken. `read_at` is on the monotonic clock, which processes share."""
 
     number: int
@@ -35,12 +35,12 @@ class Taken(NamedTuple):
     saturated: bool
 
 
-def pack(taken: Taken, counts: NDArray[np.float32]) -> bytes:
-    return _TAKEN.pack(*taken) + counts.tobytes()
+def pack(header: FrameHeader, counts: NDArray[np.float32]) -> bytes:
+    return _FRAME_HEADER.pack(*header) + counts.tobytes()
 
 
-def unpack(message: bytes, pixels: int) -> Iterator[tuple[Taken, NDArray[np.float32]]]:
+def unpack(message: bytes, pixels: int) -> Iterator[tuple[FrameHeader, NDArray[np.float32]]]:
     """The frames of a `FRAMES` message, oldest first."""
-    for start in range(0, len(message), _TAKEN.size + 4 * pixels):
-        counts = np.frombuffer(message, np.float32, pixels, start + _TAKEN.size)
-        yield Taken(*_TAKEN.unpack_from(message, start)), counts.copy()
+    for start in range(0, len(message), _FRAME_HEADER.size + 4 * pixels):
+        counts = np.frombuffer(message, np.float32, pixels, start + _FRAME_HEADER.size)
+        yield FrameHeader(*_FRAME_HEADER.unpack_from(message, start)), counts.copy()
