@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench models reference constraints
+.PHONY: demo test lint bench models reference release constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meltgate demo
@@ -27,10 +27,14 @@ models: $(VENV)/.run
 reference: $(VENV)/.run
 	$(BIN)/python docs/generate.py
 
+# For another processor than this one: make release MACHINE=aarch64
+release: $(VENV)/.release
+	$(BIN)/python release/build.py $(MACHINE)
+
 # Pinned on the oldest Python that we support, in an environment that holds nothing else.
 constraints:
 	python3.11 -m venv --clear .venv-pins
-	.venv-pins/bin/pip install --quiet '.[test,lint,bench]'
+	.venv-pins/bin/pip install --quiet '.[test,lint,bench,release]'
 	.venv-pins/bin/pip freeze --exclude meltgate > constraints.txt
 	rm -r .venv-pins
 
@@ -41,7 +45,7 @@ $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.release: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[$*]'
 	touch $@ $(VENV)/.run
 
