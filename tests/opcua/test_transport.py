@@ -48,3 +48,12 @@ async def test_a_tokens_lifetime_has_a_floor(gateway, asked, granted):
         await client.open_secure_channel(renew=True)
         assert client.secure_channel_timeout == granted
         await open_session(channel)
+
+
+async def test_an_event_that_fits_no_message_says_so_in_each_field(gateway):
+    async with small_client(gateway, "hello") as client:
+        wire = await Wire(client).open()
+        await wire.watch_alarms(also=["Message"] * 120)
+        gateway.send(alarm_on="too cold " * 9)
+        (event,) = await until(lambda: wire.events)
+    assert {each.name for each in event.values()} == {"BadEncodingLimitsExceeded"}

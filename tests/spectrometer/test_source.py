@@ -45,6 +45,12 @@ def is_free(rig):
     return True
 
 
+def test_a_computer_with_no_seabreeze_is_told_how_to_get_it(rig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "seabreeze", None)
+    with pytest.raises(UserError, match="pip install seabreeze"):
+        source_on(rig)
+
+
 async def test_each_converter_gets_the_frames_of_its_own_spectrometer(rig):
     idle = Rig.create(rig.path.parent, "USB4B00001")
 

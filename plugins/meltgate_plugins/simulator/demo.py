@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,8 @@ class _Shop:
             bundles = sorted(card.parent for card in SHIPPED.glob(f"{stage}-*/card.json"))
             station["models"] = {b.name.removeprefix(f"{stage}-"): str(b) for b in bundles}
         tables["sources"]["spectrometer"] = self._rig.settings("BOF1") | {"frame_rate_hz": 20}
+        if find_spec("seabreeze") is None:  # As on aarch64.
+            del tables["sources"]["spectrometer"], tables["stations"]["BOF1"]["models"]["flame"]
         # The spectrometer runs in real time, so a faster shop has longer between its frames.
         patience_s = min(60, max(5, self._speed / 2))
         predictors = {
