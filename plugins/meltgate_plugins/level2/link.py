@@ -191,7 +191,8 @@ async def _session(
 async def offered_certificate(url: str, timeout_s: float) -> bytes:
     """The certificate that a server shows, unverified."""
     async with _explained(url):
-        return (await _best_offer(url, timeout_s))[1]
+        first: bytes = _first_cert_from_chain((await _best_offer(url, timeout_s))[1])
+        return first
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -249,7 +250,7 @@ async def _hang_up(client: Client, keep_session: bool = False) -> None:
 
 
 async def _best_offer(url: str, timeout_s: float) -> tuple[Any, bytes]:
-    """The strongest policy with which the server encrypts, and its certificate."""
+    """The strongest policy with which the server encrypts, and its chain of certificates."""
     client = _Client(url)
     try:
         await _open_channel(client, timeout_s)
@@ -261,20 +262,17 @@ async def _best_offer(url: str, timeout_s: float) -> tuple[Any, bytes]:
             found = Client.find_endpoint(
                 endpoints, ua.MessageSecurityMode.SignAndEncrypt, policy.URI
             )
-            return policy, _first_cert_from_chain(found.ServerCertificate or b"")
+            return policy, found.ServerCertificate or b""
     raise LinkError("the server offers no SignAndEncrypt with Basic256Sha256 or better")
 
 
 async def _secure(client: Client, settings: Connection, state: Path) -> None:
     """Left alone, asyncua encrypts for whichever certificate it is shown."""
-    assert settings.server_certificate is not None
-    trusted = security.trusted_certificate(settings.server_certificate)
     policy, shown = await _best_offer(settings.url, settings.timeout_s)
-    if shown != trusted:
-        raise LinkError(
-            f"the server's certificate (thumbprint {security.fingerprint(shown)}) "
-            f"is not the one in {settings.server_certificate}"
-        )
+    try:
+        trusted = security.verified_certificate(shown, settings, state)
+    except certificates.Untrusted as refusal:
+        raise LinkError(str(refusal)) from None
     certificate, key = await asyncio.to_thread(certificates.own_certificate, state)
     own = certificates.parse(certificate.read_bytes(), certificate)
     client.application_uri = certificates.application_uri(own)

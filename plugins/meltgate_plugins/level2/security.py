@@ -2,33 +2,24 @@
 
 import hashlib
 import os
-from datetime import UTC, datetime
 from pathlib import Path
-
-from cryptography.hazmat.primitives.serialization import Encoding
+from urllib.parse import urlsplit
 
 from meltgate.api import UserError
-from meltgate.certificates import parse
+from meltgate.certificates import der, verify_server
 from meltgate_plugins.level2.settings import Connection
 
 
-def fingerprint(der: bytes) -> str:
+def fingerprint(certificate: bytes) -> str:
     """The SHA-1 thumbprint, by which PLC engineering tools show a certificate."""
-    return hashlib.sha1(der, usedforsecurity=False).hexdigest().upper()
+    return hashlib.sha1(certificate, usedforsecurity=False).hexdigest().upper()
 
 
-def trusted_certificate(path: Path) -> bytes:
-    """The certificate in a DER or PEM file, as DER."""
-    try:
-        found = parse(path.read_bytes(), f"server_certificate {path}")
-    except OSError as error:
-        raise UserError(f"server_certificate {path}: {error.strerror}") from None
-    if found.not_valid_after_utc < datetime.now(UTC):
-        raise UserError(
-            f"server_certificate {path} expired on {found.not_valid_after_utc:%Y-%m-%d}: "
-            "renew it on the server, and save the new one here"
-        )
-    return found.public_bytes(Encoding.DER)
+def verified_certificate(shown: bytes, settings: Connection, state: Path) -> bytes:
+    """The server's own, as DER, out of the chain that it shows. Raises `Untrusted` if refused."""
+    assert settings.server_certificate is not None
+    host = urlsplit(settings.url).hostname or ""
+    return der(verify_server(shown, host, settings.server_certificate, state))
 
 
 def password(settings: Connection) -> str | None:

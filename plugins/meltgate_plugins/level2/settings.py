@@ -74,7 +74,7 @@ class Connection(Section):
     security: Literal["encrypted", "none"] | None = None
     """The default is `encrypted` (SignAndEncrypt), except on loopback with no certificate set."""
     server_certificate: SettingsPath | None = None
-    """The server's certificate, as DER or PEM. A server that shows any other is refused."""
+    """A DER or PEM file: the server's certificate, or its authority's. Others are refused."""
     user: str | None = None
     """The user to log in as. The default is anonymous."""
     password: SecretStr | None = None
