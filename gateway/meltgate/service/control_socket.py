@@ -16,6 +16,7 @@ from meltgate.service.control_client import MAX_REQUEST_BYTES, socket_path
 from meltgate.service.gateway import Gateway
 from meltgate.service.orders import Orders
 from meltgate.service.status import status
+from meltgate.system.ownership import user_name
 
 _CHANGES = (
     "shadow",
@@ -37,8 +38,7 @@ async def serving(gateway: Gateway, orders: Orders) -> AsyncIterator[None]:
             return await status(gateway)
         if message["order"] not in _CHANGES:
             raise UserError(f"this gateway knows no order {message['order']!r}")
-        # Only root could claim another's name by other means anyway.
-        user = (uid == 0 and message["sudo_user"]) or _user_name(uid)
+        user = user_name(uid, message["sudo_user"])
         return await getattr(orders, message["order"])(user, **message["arguments"])
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -63,10 +63,3 @@ async def serving(gateway: Gateway, orders: Orders) -> AsyncIterator[None]:
         Path(path).chmod(0o660)
         with contextlib.closing(server):
             yield
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"uid {uid}"

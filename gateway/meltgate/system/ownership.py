@@ -4,12 +4,21 @@ Its group may read it, whatever the umask of the person who ran the command.
 """
 
 import os
+import pwd
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 _SERVICE_UMASK = 0o027
+
+
+def user_name(uid: int, sudo_user: str | None) -> str:
+    """Who gave an order. Only root is believed that it acts for another."""
+    try:
+        return sudo_user if uid == 0 and sudo_user else pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"uid {uid}"
 
 
 @contextmanager
