@@ -1,6 +1,5 @@
 """Changing the state of a gateway that is not running."""
 
-import getpass
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import logging
-import pwd
 import socket
 import struct
 from collections.abc import AsyncIterator
