@@ -76,6 +76,7 @@ class FastForward:
         self.readings = 0
         self.latest = {}
         """What each of the plant's tags holds."""
+        settings.setdefault("retraining", {"enabled": False})
         settings |= {
             "clock": "source",
             "sources": {"feed": {"socket": self._socket}},

@@ -13,6 +13,7 @@ DAY_S = 86_400
 
 def fill(journal, days, readings_a_day):
     shop, start = Shop({"LF1": StationSettings(stage="lf")}), time.time() - days * DAY_S
+    shop.apply([Reading("LF1", "heat", "", start - 1)])
     for day in range(days):
         at = start + day * DAY_S
         scans = [[Reading("LF1", "heat", f"H{day}", at)]]

@@ -43,7 +43,7 @@ async def test_a_drifted_model_is_replaced_and_restored_with_no_gap_in_the_tags(
     playback = of_table(drifted, "LF1", Stage.LF)
 
     async with playback.server() as level2:
-        settings = patient(playback.settings(level2))
+        settings = patient(playback.settings(level2)) | {"retraining": {"enabled": False}}
         settings["stations"]["LF1"]["models"] = {"endpoint": "old"}
         async with GatewayProcess(tmp_path, settings) as gateway:
             played = 0

@@ -11,7 +11,7 @@ from meltgate.service.control_client import request
 
 _station = click.argument("station")
 _bundle = click.argument("bundle", type=click.Path(path_type=Path), required=False)
-_kind = click.option("--kind", help="endpoint, tracker or flame, where the station has several.")
+_kind = click.option("--kind", help="The kind of bundle, where the station has several.")
 
 
 @click.command()

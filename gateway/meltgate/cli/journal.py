@@ -19,13 +19,14 @@ from meltgate.cli.settings_option import config_option
     type=click.FloatRange(min=0),
     default=30,
     show_default=True,
-    help="How far back the event log goes. Heat tables hold every labelled heat.",
+    help="How far back events.csv and served.csv go. Heat tables hold every labelled heat.",
 )
+@click.option("--keep-doubtful", is_flag=True, help="Also write heats whose inputs were in doubt.")
 @config_option
-def export(out: Path, days: float, config: Path) -> None:
-    """Write the journal as heat tables and an event log to train on."""
+def export(out: Path, days: float, keep_doubtful: bool, config: Path) -> None:
+    """Write the journal as heat tables and an event log to train on, and what was served."""
     from meltgate.records import exchange
     from meltgate.settings import load_settings
 
-    for line in exchange.export(load_settings(config), out, days):
+    for line in exchange.export(load_settings(config), out, days, keep_doubtful):
         click.echo(line)

@@ -20,6 +20,7 @@ from meltgate.service import control_socket
 from meltgate.service.gateway import Fatal, Gateway
 from meltgate.service.notify import notify
 from meltgate.service.orders import Orders
+from meltgate.service.retraining.retrainer import Retrainer
 from meltgate.web import server as web
 
 _M_ARENA_MAX = -8
@@ -64,6 +65,7 @@ async def _serve(gateway: Gateway, settings_file: Path | None, companion: Compan
             _report(gateway),
             _release_memory(),
             _reload(orders, reloading),
+            Retrainer(gateway, orders).run(),
         ]
         async with _tasks(*work, *([companion(gateway)] if companion else [])) as tasks:
             _log.info("ready: %s", ", ".join(gateway.addresses.values()))

@@ -11,11 +11,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from meltgate.learning import FEWEST_HEATS
+
 if TYPE_CHECKING:
     from meltgate.service.gateway import Gateway
 
-HEATS_TO_TRAIN = 300
-"""Fewer labelled heats rarely give a model that beats guessing."""
 _STYLES = {"good": "green", "uncertain": "yellow", "bad": "dim"}
 _COLUMNS = {
     "Now °C": "Temperature",
@@ -94,10 +94,13 @@ def _models(status: Status) -> Table:
     rows = table("Station", "Labelled heats", "Models")
     for name, stage in status["stations"].items():
         count = status["labelled_heats"].get(name, 0)
-        need = ", enough to train" if count >= HEATS_TO_TRAIN else f" of {HEATS_TO_TRAIN} to train"
+        need = ", enough to train" if count >= FEWEST_HEATS else f" of {FEWEST_HEATS} to train"
         lines = [line for m in status["models"] if m["station"] == name for line in _model_lines(m)]
-        if stage != "caster":
-            rows.add_row(plain(name), f"{count}{need}", Text("\n").join(lines))
+        if retraining := status["retraining"]["stations"].get(name):
+            lines.append(plain(retraining, "dim"))
+        heats = "" if stage == "caster" else f"{count}{need}"
+        if heats or lines:
+            rows.add_row(plain(name), heats, Text("\n").join(lines))
     return rows
 
 
@@ -107,11 +110,17 @@ def _model_lines(model: Mapping[str, Any]) -> Iterator[Text]:
     if model["shadow"]:
         yield plain(f"{model['shadow']} in shadow", "cyan")
     for tag, score in model["shadow_scores"].items():
-        yield plain(
-            f"  {tag}: mean error {score['candidate']:.3g} against the serving model's "
-            f"{score['serving']:.3g}, on {score['probes']} probes",
-            "cyan",
-        )
+        yield _score_line(tag, score)
+        if "at_decisions" in score:
+            yield _score_line("  at the moments of decision", score["at_decisions"])
+
+
+def _score_line(name: str, score: Mapping[str, Any]) -> Text:
+    return plain(
+        f"  {name}: mean error {score['candidate']:.3g} against the serving model's "
+        f"{score['serving']:.3g}, on {score['probes']} probes",
+        "cyan",
+    )
 
 
 def _faults(status: Status) -> Iterator[Text]:

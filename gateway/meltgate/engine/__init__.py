@@ -2,6 +2,6 @@
 
 from meltgate.engine._engine import Engine
 from meltgate.engine._shop import REWIND_S, Shop
-from meltgate.engine._summary import summarise
+from meltgate.engine._summary import doubt, summarise
 
-__all__ = ["REWIND_S", "Engine", "Shop", "summarise"]
+__all__ = ["REWIND_S", "Engine", "Shop", "doubt", "summarise"]

@@ -1,18 +1,20 @@
 """Questions to the journal. A reader never holds up the writer."""
 
 import bisect
+import heapq
 import json
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from meltgate.api import Bookmark, Estimate, Kind, Reading, UserError, heat_key
 from meltgate.journal._connection import Damaged, connect
-from meltgate.journal._schema import FILE, text_verdict
+from meltgate.journal._schema import DOUBT, FILE, text_verdict
 
 _MOST_DIGITS = 32
+_DOUBTED = f"instr(summary, '\"{DOUBT}\":')"
 
 
 class Heat(NamedTuple):
@@ -20,6 +22,8 @@ class Heat(NamedTuple):
     heat: str
     began: float
     summary: dict[str, float | str]
+    doubt: str = ""
+    """Why it is not to be learnt from."""
 
 
 def require_journal(state: Path) -> None:
@@ -118,7 +122,8 @@ class JournalReader:
             " FROM heats h ORDER BY began"
         ):
             row = json.loads(summary) | json.loads(results)
-            yield Heat(station, heat, began, {k: v for k, v in row.items() if v is not None})
+            doubt = row.pop(DOUBT, "")
+            yield Heat(station, heat, began, {k: v for k, v in row.items() if v is not None}, doubt)
 
     def stays_of(self, heat: str) -> list[tuple[str, str, float]]:
         """Station, id and beginning of each ended stay with this id, with any leading zeros."""
@@ -130,9 +135,41 @@ class JournalReader:
         ).fetchall()
 
     def labelled(self) -> dict[str, int]:
-        """How many heats with a measured end point each station has."""
-        counts = "SELECT station, count(*) FROM heats WHERE labelled GROUP BY station"
-        return dict(self._db.execute(counts))
+        """How many heats each station has with a measured end point and inputs beyond doubt."""
+        counts = "SELECT station, count(*) FROM heats WHERE labelled {} GROUP BY station"
+        doubted = dict(self._db.execute(counts.format(f"AND {_DOUBTED}")))
+        return {s: count - doubted.get(s, 0) for s, count in self._db.execute(counts.format(""))}
+
+    def sound_heats(self, station: str, since: float, signals: Collection[str]) -> list[float]:
+        """When each stay began that is beyond doubt and has an end point or one of the signals."""
+        measured = " OR ".join(["labelled", *["instr(summary, ?)"] * len(signals)])
+        rows = self._db.execute(
+            "SELECT began FROM heats"
+            f" WHERE station = ? AND began >= ? AND NOT {_DOUBTED} AND ({measured})",
+            (station, since, *(f"{json.dumps(signal)}:" for signal in signals)),
+        )
+        return [began for (began,) in rows]
+
+    def imported_results(self) -> list[tuple[str, str, float, str, float | None]]:
+        """Station, heat, when its stay began, signal and value."""
+        query = "SELECT station, heat, began, signal, value FROM results"
+        return self._db.execute(query).fetchall()
+
+    def served(self, span_s: float) -> Iterator[Estimate]:
+        """What every tag showed in the last `span_s` of plant time, oldest first."""
+        newest = "SELECT id, name, (SELECT max(time) FROM estimates WHERE tag = id) FROM names"
+        tags = [row for row in self._db.execute(newest) if row[2] is not None]
+        start = max((time for _, _, time in tags), default=0) - span_s
+
+        def of(number: int, tag: str) -> Iterator[Estimate]:
+            for heat, time, value, low, high, verdict, model in self._db.execute(
+                "SELECT heat, time, value, low, high, verdict, name FROM estimates"
+                " CROSS JOIN names ON names.id = model WHERE tag = ? AND time >= ? ORDER BY time",
+                (number, start),
+            ):
+                yield Estimate(tag, heat, time, value, low, high, text_verdict(verdict), model)
+
+        return heapq.merge(*(of(*tag[:2]) for tag in tags), key=lambda estimate: estimate.time)
 
     def actions(self, latest: int = -1) -> list[tuple[float, str, str, str]]:
         """Time, user, action and detail, newest first."""

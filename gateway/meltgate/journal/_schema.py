@@ -5,6 +5,8 @@ import functools
 from meltgate.api import GOOD, Cause, Quality, Verdict
 
 FILE = "journal.sqlite"
+DOUBT = "Doubt"
+"""In a heat's summary: why it is not to be learnt from. No signal has a capital letter."""
 
 _FORMAT_1 = """
 CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -63,6 +65,7 @@ CREATE INDEX unlabelled_heats ON heats (began) WHERE NOT labelled;
 _FORMAT_3 = """
 -- The snapshot's state has changed too. One that an older format stored is still taken up.
 CREATE INDEX heats_by_id ON heats (heat, began);
+CREATE INDEX doubted_heats ON heats (station) WHERE labelled AND instr(summary, '"Doubt":');
 """
 UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """From each format to the next. An empty file has format 0."""

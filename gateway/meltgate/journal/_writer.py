@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
 from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay, UserError
-from meltgate.engine import summarise
+from meltgate.engine import doubt, summarise
 from meltgate.journal._salvage import add_lacking
-from meltgate.journal._schema import verdict_text
+from meltgate.journal._schema import DOUBT, verdict_text
 from meltgate.journal._writer_thread import NO_BOOKMARKS, Bookmarks, Entry, JournalWriter, insert
 
 _LAST_READING = "SELECT ifnull(max(id), 0) FROM readings"
@@ -92,7 +92,7 @@ class Journal(JournalWriter):
                 self._add_heat(stay)
 
     def _add_heat(self, stay: Stay) -> None:
-        summary = summarise(stay)
+        summary = summarise(stay) | ({DOUBT: why} if (why := doubt(stay)) else {})
         labelled = any(signal.startswith("end_") for signal in summary)
         self._execute(
             "INSERT INTO heats VALUES (?, ?, ?, ?, ?) ON CONFLICT (station, heat, began) DO UPDATE"

@@ -1,7 +1,7 @@
 """Putting the predictors, their guards and any shadows together as the live engine."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from meltgate.api import Predictor, Section
 from meltgate.engine import Engine
@@ -10,6 +10,7 @@ from meltgate.service.guard import Guard
 from meltgate.service.models import Models, Slot
 from meltgate.service.presence import Presence
 from meltgate.service.shadow import Shadow
+from meltgate.service.shadow_scores import TagScores
 from meltgate.settings import Settings
 
 
@@ -29,10 +30,9 @@ class ActiveModels:
         for name, predictor in build_predictors(settings, site).items():
             kinds[name] = predictor.kinds or (name,)
             for slot in models.slots.values():
-                if slot.shadow and _user(kinds, slot.kind) == name:
-                    shadow = Shadow(
-                        build_predictors(settings, models.site(slot))[name], slot.station
-                    )
+                if slot.has_shadow and _user(kinds, slot.kind) == name:
+                    candidate = build_predictors(settings, models.site(slot))[name]
+                    shadow = Shadow(candidate, slot.station, models.serving(slot.station))
                     label = shadow_name(slot)
                     shadows[label] = slot, shadow
                     running[label] = Guard(label, shadow, settings.deadline_s)
@@ -46,15 +46,36 @@ class ActiveModels:
         """The name of the predictor that uses this kind of bundle, or nothing."""
         return _user(self.kinds, kind)
 
-    def displaces(self, slot: Slot) -> bool:
-        """Whether a bundle promoted in this slot would take the place of one that serves."""
-        kinds = self.kinds.get(self.user(slot.kind), ())
-        rivals = kinds if kinds[:1] == (slot.kind,) else {slot.kind}.intersection(kinds)
-        return any(s.served for s in self.models.at(slot.station) if s.kind in rivals)
+    def outranked_by(self, kind: str) -> tuple[str, ...]:
+        """The kinds that give way to a bundle of this one at a station."""
+        kinds = self.kinds.get(self.user(kind), ())
+        return kinds[1:] if kinds[:1] == (kind,) else ()
 
-    def shadow_scores(self) -> dict[str, dict[str, dict[str, float]]]:
+    def displaces(self, slot: Slot) -> bool:
+        """Whether a bundle promoted in this slot would take the place of one that is in use."""
+        rivals = slot.kind, *self.outranked_by(slot.kind)
+        held = any(s.served for s in self.models.at(slot.station) if s.kind in rivals)
+        return held and bool(self.user(slot.kind))
+
+    def scored_signals(self, station: str) -> set[str]:
+        outputs = self.engine.outputs.values()
+        return {o.scored_by for o in outputs if o.scored_by and o.follows == station}
+
+    def own_slots(self, station: str) -> list[Slot]:
+        """The station's slots of each predictor's first kind."""
+        first = {kinds[0] for kinds in self.kinds.values()}
+        return [slot for slot in self.models.at(station) if slot.kind in first]
+
+    def shadow_scores(self) -> dict[str, dict[str, TagScores]]:
         """By `shadow_name`. Only the engine's thread may ask."""
         return {name: shadow.scores() for name, (_, shadow) in self.shadows.items()}
+
+    def trial(self, slot: Slot) -> tuple[dict[str, TagScores], str]:
+        """The scores of the slot's shadow, and its fault if it has one. Likewise."""
+        name = shadow_name(slot)
+        if name not in self.shadows:
+            return {}, f"no predictor uses a bundle of kind {slot.kind}"
+        return self.shadows[name][1].scores(), cast(Guard, self.engine.predictors[name]).fault
 
     def take_over(self, state: Any) -> None:
         """Carry on from other active models' saved state, with what each model had learnt."""
@@ -95,4 +116,4 @@ def _grafted(candidate: Any, serving: Any, keys: set[str]) -> Any:
 
 
 def shadow_name(slot: Slot, bundle_id: str | None = None) -> str:
-    return f"shadow of {slot.station} {bundle_id or slot.shadow}"
+    return f"shadow of {slot.station} {bundle_id or slot.in_shadow or f'without {slot.kind}'}"

@@ -22,6 +22,7 @@ from meltgate.service.history import HistoryFilter
 from meltgate.service.models import Models
 from meltgate.service.recorders import RecorderThread
 from meltgate.service.recovery_log import RecoveryLog
+from meltgate.service.retraining.progress import Progress
 from meltgate.service.sources import SourceThread, stale
 from meltgate.service.tag_table import TagTable
 from meltgate.settings import Settings
@@ -65,6 +66,7 @@ class Gateway:
         self.addresses: dict[str, str] = {}
         """Where each server listens, once it does."""
         self.certificate_fault = self.backup_fault = ""
+        self.retraining = Progress()
         self._history = HistoryFilter(self.outputs, self.clock.follows_source)
 
     @property

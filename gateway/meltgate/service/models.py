@@ -1,8 +1,8 @@
 """Which bundle serves at each station, which served before it, and which runs in shadow."""
 
 import copy
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -22,9 +22,42 @@ class Slot(BaseModel):
     served: list[str] = Field(default_factory=list)
     """Oldest first; the last one serves."""
     shadow: str | None = None
+    trial: Literal["candidate", "proven", "probation"] | None = None
+    """Set while retraining, and no operator, is trying a model. On probation the newcomer serves,
+    and whatever served before it runs in shadow."""
+
+    @property
+    def serving(self) -> str | None:
+        return next(reversed(self.served), None)
+
+    @property
+    def has_shadow(self) -> bool:
+        return bool(self.shadow or self.trial)
+
+    @property
+    def in_shadow(self) -> str | None:
+        """None in a shadow stands for doing without a bundle of this kind."""
+        return next(reversed(self.served[:-1]), None) if self.trial == "probation" else self.shadow
+
+    def end_shadow(self) -> None:
+        self.shadow = self.trial = None
+
+    def promote(self, bundle_id: str) -> None:
+        self.served.append(bundle_id)
+        self.end_shadow()
+
+    def roll_back(self) -> None:
+        self.served.pop()
+        self.end_shadow()
 
 
-_SLOTS = TypeAdapter(list[Slot])
+class _SlotsFile(BaseModel):
+    format: Literal[2] = 2
+    slots: list[Slot]
+
+
+_STORED: TypeAdapter[_SlotsFile | list[Slot]] = TypeAdapter(_SlotsFile | list[Slot])
+"""Format 1 was a bare list."""
 
 
 class Models:
@@ -44,12 +77,15 @@ class Models:
         for slot in self.slots.values():
             if slot.configured and slot.kind not in settings.stations[slot.station].models:
                 slot.configured, slot.served = None, []
+                if slot.trial:
+                    slot.end_shadow()
 
     def copy(self) -> "Models":
         """One that can be changed while this one serves."""
         twin = copy.copy(self)
         twin.slots, twin.faults = copy.deepcopy(self.slots), dict(self.faults)
-        twin._bundles = dict(self._bundles)
+        used = {each for slot in self.slots.values() for each in (*slot.served[-2:], slot.shadow)}
+        twin._bundles = {key: bundle for key, bundle in self._bundles.items() if key in used}
         return twin
 
     def require_station(self, station: str) -> None:
@@ -64,6 +100,9 @@ class Models:
 
     def at(self, station: str) -> list[Slot]:
         return [slot for slot in self.slots.values() if slot.station == station]
+
+    def serving(self, station: str) -> list[str]:
+        return sorted(slot.serving for slot in self.at(station) if slot.serving)
 
     def admit(self, station: str, kind: str, bundle: Bundle) -> None:
         stage, card = self._settings.stations[station].stage, bundle.card
@@ -83,7 +122,7 @@ class Models:
         """The plant with the serving bundles, or with one slot's candidate in place of its own."""
         bundles = {}
         for key, slot in self.slots.items():
-            wanted = slot.shadow if slot is shadow else next(reversed(slot.served), None)
+            wanted = slot.in_shadow if slot is shadow else slot.serving
             try:
                 if wanted is not None:
                     bundles[key] = self.bundle(wanted)
@@ -102,18 +141,18 @@ class Models:
                 write_bundle(bundle, self._folder / bundle.id)
         if self.slots or self._folder.exists():
             self._folder.mkdir(exist_ok=True)
-            write_whole(
-                self._folder / "slots.json", _SLOTS.dump_json(list(self.slots.values()), indent=1)
-            )
+            stored = _SlotsFile(slots=list(self.slots.values()))
+            write_whole(self._folder / "slots.json", stored.model_dump_json(indent=1).encode())
 
-    def _saved(self) -> Iterator[Slot]:
+    def _saved(self) -> list[Slot]:
         path = self._folder / "slots.json"
         try:
-            yield from _SLOTS.validate_json(path.read_bytes()) if path.exists() else ()
+            stored = _STORED.validate_json(path.read_bytes()) if path.exists() else []
         except ValueError as error:
             raise UserError(
                 f"{path} is damaged: restore it, or delete it to serve the configured models"
             ) from error
+        return stored if isinstance(stored, list) else stored.slots
 
     def _configure(self, slot: Slot, folder: Path) -> None:
         try:
@@ -128,3 +167,5 @@ class Models:
             slot.configured = bundle.id
             if slot.served[-1:] != [bundle.id]:
                 slot.served.append(bundle.id)
+                if slot.trial:
+                    slot.end_shadow()

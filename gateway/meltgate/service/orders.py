@@ -15,12 +15,11 @@ from meltgate.journal import StoredResult
 from meltgate.records.lab_results import Result, import_results
 from meltgate.service.active_models import ActiveModels, shadow_name
 from meltgate.service.certificate_orders import change_certificates
+from meltgate.service.evidence import require_no_worse
 from meltgate.service.gateway import Gateway
 from meltgate.service.models import Models, Slot
 from meltgate.settings import Settings, load_settings
 
-MIN_SHADOW_PROBES = 20
-"""Fewer say too little about which of two models is the better."""
 _NEEDS_RESTART = ("state", "clock", "opcua", "web", "journal", "sources", "recorders")
 _VOID = bad(Cause.BAD_INPUT, "the result was voided")
 
@@ -34,18 +33,27 @@ class Orders:
         candidate = _unpacked(bundle)
 
         def change(models: Models) -> str:
-            slot = models.slot(station, candidate.card.kind)
-            models.admit(station, slot.kind, candidate)
-            if slot.served[-1:] == [candidate.id]:
-                raise UserError(f"{candidate.id} already serves at {station}")
-            if not self._gateway.active_models.user(slot.kind):
-                raise UserError(
-                    f"no {slot.kind} model is scored at {station}: promote this one directly"
-                )
-            slot.shadow = candidate.id
+            self.put_in_shadow(models, station, candidate)
             return f"{candidate.id} runs in shadow at {station}"
 
-        return await self._change(user, "shadow", change)
+        return await self.change(user, "shadow", change)
+
+    def put_in_shadow(self, models: Models, station: str, candidate: Bundle) -> Slot:
+        """It takes the place of any model that retraining is trying at the station."""
+        slot = models.slot(station, candidate.card.kind)
+        models.admit(station, slot.kind, candidate)
+        if slot.serving == candidate.id:
+            raise UserError(f"{candidate.id} already serves at {station}")
+        active = self._gateway.active_models
+        if not (active.user(slot.kind) and active.scored_signals(station)):
+            raise UserError(
+                f"no {slot.kind} model is scored at {station}: promote this one directly"
+            )
+        for each in models.at(station):
+            if each.trial:
+                each.end_shadow()
+        slot.shadow = candidate.id
+        return slot
 
     async def certificates(self, user: str, action: str, pem: str) -> str:
         settings, journal = self._gateway.settings, self._gateway.journal
@@ -53,11 +61,12 @@ class Orders:
 
     async def unshadow(self, user: str, station: str, kind: str | None) -> str:
         def change(models: Models) -> str:
-            slot = _only(models, station, kind, "a shadow", lambda slot: bool(slot.shadow))
-            dropped, slot.shadow = slot.shadow, None
+            slot = _only(models, station, kind, "a shadow", lambda slot: slot.has_shadow)
+            dropped = slot.in_shadow or "the former model"
+            slot.end_shadow()
             return f"{dropped} no longer runs in shadow at {station}"
 
-        return await self._change(user, "unshadow", change)
+        return await self.change(user, "unshadow", change)
 
     async def promote(
         self, user: str, station: str, kind: str | None, bundle: Any, force: bool
@@ -74,22 +83,32 @@ class Orders:
                 models.admit(station, slot.kind, candidate)
             if slot.served[-1:] == [candidate.id]:
                 raise UserError(f"{candidate.id} already serves at {station}")
-            if self._gateway.active_models.displaces(slot) and not force:
-                _require_no_worse(candidate.id, scores.get(shadow_name(slot, candidate.id), {}))
-            slot.served.append(candidate.id)
-            slot.shadow = None
+            proven = (slot.shadow, slot.trial) == (candidate.id, "proven")
+            judged = bundle is None or self._gateway.active_models.displaces(slot)
+            if judged and not (force or proven):
+                targets = [target.name for target in candidate.card.targets]
+                own = scores.get(shadow_name(slot, candidate.id), {})
+                require_no_worse(candidate.id, own, targets)
+            slot.promote(candidate.id)
             return f"{candidate.id} serves at {station}" + (", forced" if force else "")
 
-        return await self._change(user, "promote", change)
+        return await self.change(user, "promote", change)
 
     async def rollback(self, user: str, station: str, kind: str | None) -> str:
+        def has_earlier(slot: Slot) -> bool:
+            """The first bundle that outranked the station's others can give way to them again."""
+            outranks = self._gateway.active_models.outranked_by(slot.kind) and not slot.configured
+            return len(slot.served) > (0 if outranks or slot.trial == "probation" else 1)
+
         def change(models: Models) -> str:
-            slot = _only(models, station, kind, "an earlier model", lambda s: len(s.served) > 1)
-            slot.served.pop()
-            slot.shadow = None
+            slot = _only(models, station, kind, "an earlier model", has_earlier)
+            withdrawn = slot.serving
+            slot.roll_back()
+            if not slot.served:
+                return f"{withdrawn} no longer serves at {station}"
             return f"{models.bundle(slot.served[-1]).id} serves again at {station}"
 
-        return await self._change(user, "rollback", change)
+        return await self.change(user, "rollback", change)
 
     async def reset(self, user: str, station: str) -> str:
         gateway = self._gateway
@@ -111,7 +130,7 @@ class Orders:
                 raise UserError(next(iter(models.faults.values())))
             return f"{self._settings_file} is in force"
 
-        return await self._change(user, "reload", change, settings)
+        return await self.change(user, "reload", change, settings)
 
     async def add_results(self, user: str, results: list[Any]) -> str:
         gateway = self._gateway
@@ -145,7 +164,7 @@ class Orders:
                     )
                     self._gateway.engine_thread.step([reading], time.monotonic())
 
-    async def _change(
+    async def change(
         self,
         user: str,
         action: str,
@@ -218,19 +237,3 @@ def _only(
     if len(found) > 1:
         raise UserError(f"choose with --kind: {' or '.join(slot.kind for slot in found)}")
     return found[0]
-
-
-def _require_no_worse(candidate: str, scores: dict[str, dict[str, float]]) -> None:
-    probes = max((score["probes"] for score in scores.values()), default=0)
-    if probes < MIN_SHADOW_PROBES:
-        raise UserError(
-            f"{candidate} has been scored on {probes:.0f} probes in shadow, and needs "
-            f"{MIN_SHADOW_PROBES}: see `meltgate shadow`, or pass --force"
-        )
-    for tag, score in scores.items():
-        if score["candidate"] > score["serving"]:
-            raise UserError(
-                f"{candidate} scored worse on {tag} over the same {score['probes']:.0f} probes: "
-                f"mean error {score['candidate']:.3g} against {score['serving']:.3g}; "
-                "pass --force to promote it anyway"
-            )

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import sqlite3
+from dataclasses import asdict
 from typing import Any
 
 from meltgate.api import UserError
 from meltgate.journal import JournalReader
 from meltgate.service import health
 from meltgate.service.active_models import shadow_name
+from meltgate.service.evidence import summary
 from meltgate.service.gateway import Gateway
 
 
@@ -45,12 +47,13 @@ async def status(gateway: Gateway) -> dict[str, Any]:
             {
                 "station": slot.station,
                 "kind": slot.kind,
-                "serving": slot.served[-1] if slot.served else None,
+                "serving": slot.serving,
                 "shadow": slot.shadow,
-                "shadow_scores": scores.get(shadow_name(slot), {}),
+                "shadow_scores": summary(scores.get(shadow_name(slot), {})) if slot.shadow else {},
             }
             for slot in active_models.models.slots.values()
         ],
+        "retraining": asdict(gateway.retraining),
         "tags": tags(gateway),
     } | await asyncio.to_thread(_from_journal, gateway)
 

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from meltgate.api import SIGNALS, Section, SettingsPath, StationSettings, UserError
 from meltgate.settings.opcua import OpcUaSettings
+from meltgate.settings.retraining import RetrainingSettings
 from meltgate.web.settings import WebSettings
 
 Name = Annotated[str, StringConstraints(pattern=r"^[^\W\d][\w-]{0,31}$")]
@@ -50,6 +51,7 @@ class Settings(Section):
     web: WebSettings = Field(default_factory=WebSettings)
     journal: JournalSettings = Field(default_factory=JournalSettings)
     backup: BackupSettings = Field(default_factory=BackupSettings)
+    retraining: RetrainingSettings = Field(default_factory=RetrainingSettings)
     stations: dict[Name, StationSettings] = Field(min_length=1, max_length=200)
     sources: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     """A table for each source: `plugin`, if it differs from the name, then its settings."""
@@ -68,6 +70,9 @@ class Settings(Section):
     def _known_names(self) -> Self:
         if "Gateway" in self.stations:
             raise ValueError("the name Gateway is taken by the gateway's own tags")
+        for name in self.retraining.promote if isinstance(self.retraining.promote, list) else ():
+            if name not in self.stations:
+                raise ValueError(f"retraining.promote: no station is called {name}")
         for grade, table in self.grades.items():
             for signal in table:
                 if signal not in _BY_GRADE:
