@@ -171,7 +171,7 @@ class Orders:
         change: Callable[[Models], str],
         settings: Settings | None = None,
     ) -> str:
-        """Build the new line-up beside the old, then swap between two scans: no tag has a gap."""
+        """Build the new models beside the old, then swap between two scans: no tag has a gap."""
         gateway = self._gateway
 
         def prepare(settings: Settings) -> tuple[ActiveModels, str]:

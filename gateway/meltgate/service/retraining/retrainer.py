@@ -51,6 +51,8 @@ class Retrainer:
                 if self._gateway.settings.retraining.enabled and not self._gateway.demo:
                     for station in self._gateway.settings.stations:
                         await self._review_if_changed(station)
+                        # A step of its trial may have left the station free to train.
+                        await self._review_if_changed(station)
                     if self._waiting and not self._shown.training:
                         tasks.create_task(self._train(*self._next_job()))
                 else:
