@@ -61,9 +61,10 @@ async def subscribe(client, nodes, interval_s, notified):
     return subscription
 
 
-async def delays_ms(level2, feed, url, tag, interval_s):
+async def delays_ms(level2, feed, url, tag, interval_s, watch_s=None):
     """One change at a time, each of which must bring exactly one notification."""
-    delays, notices, ends = [], asyncio.Queue(), time.monotonic() + WATCH_S[interval_s]
+    delays, notices = [], asyncio.Queue()
+    ends = time.monotonic() + (watch_s or WATCH_S[interval_s])
 
     def notified(_node, value, _data):
         notices.put_nowait((time.perf_counter(), value))
