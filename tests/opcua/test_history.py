@@ -123,3 +123,12 @@ async def test_an_index_range_is_refused_and_not_ignored(gateway):
     asked = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, False, [part])
     (result,) = await gateway.client.uaclient.history_read(asked)
     assert result.StatusCode.name == "BadHistoryOperationUnsupported"
+
+
+async def test_long_reads_that_interleave_each_get_their_own_values(gateway):
+    details = ua.ReadRawModifiedDetails(False, at(3), at(COUNT), 0, False)
+    low, high = (gateway.node(f"LF1.Value.{end}") for end in ("Low", "High"))
+    point = (await low.history_read(details)).ContinuationPoint
+    assert (await high.history_read(details)).ContinuationPoint == point
+    for node, last in ((low, COUNT - 2), (high, COUNT)):
+        assert values((await node.history_read(details, point)).HistoryData.DataValues)[-1] == last

@@ -4,7 +4,9 @@ import asyncio
 import math
 import sqlite3
 import struct
+import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +25,8 @@ _SLACK_S = 6e-7
 """The journal's times are finer than the microseconds in which a client hands them back."""
 _POINT = struct.Struct("<d")
 """A continuation point is the time of the next value, so the server keeps nothing for it."""
+_AHEAD_S = 0.5
+"""What was read ahead longer ago than this may lack the latest values."""
 _RESULT_BYTES = 32
 """What surrounds one node's values."""
 
@@ -42,11 +46,25 @@ class _Span(NamedTuple):
     direction: int
 
 
+class _ReadAhead(NamedTuple):
+    """The next part of a long read, made while the client decodes the last."""
+
+    params: ua.HistoryReadParameters
+    room_bytes: int
+    began: float
+    results: asyncio.Future[list[ua.HistoryReadResult]]
+
+    def answers(self, params: ua.HistoryReadParameters, room_bytes: int) -> bool:
+        fresh = time.monotonic() - self.began < _AHEAD_S
+        return fresh and (params, room_bytes) == (self.params, self.room_bytes)
+
+
 class HistoryService:
     def __init__(self, state: Path, outputs: Iterable[Output]) -> None:
         self._state = state
         self._variables = {node_id(v.tag): v for v in variables(outputs)}
         self._one_at_a_time = asyncio.Lock()
+        self._ahead: _ReadAhead | None = None
 
     async def read(
         self, params: ua.HistoryReadParameters, room_bytes: int
@@ -55,7 +73,24 @@ class HistoryService:
         if params.ReleaseContinuationPoints:
             return [ua.HistoryReadResult() for _ in params.NodesToRead]
         async with self._one_at_a_time:
-            return await asyncio.to_thread(self._read, params, room_bytes)
+            ahead, self._ahead = self._ahead, None
+            if ahead:
+                await asyncio.wait([ahead.results])
+            if ahead and ahead.answers(params, room_bytes):
+                results = ahead.results.result()
+            else:
+                results = await asyncio.to_thread(self._read, params, room_bytes)
+            if following := _following(params, results):
+                reading = asyncio.create_task(self._read_soon(following, room_bytes))
+                self._ahead = _ReadAhead(following, room_bytes, time.monotonic(), reading)
+            return results
+
+    async def _read_soon(
+        self, params: ua.HistoryReadParameters, room_bytes: int
+    ) -> list[ua.HistoryReadResult]:
+        """Not at once, or the thread would hold up the sending of the last part."""
+        await asyncio.sleep(0.002)
+        return await asyncio.to_thread(self._read, params, room_bytes)
 
     def _read(
         self, params: ua.HistoryReadParameters, room_bytes: int
@@ -99,11 +134,24 @@ class HistoryService:
         return ua.HistoryReadResult(status, following, encoded)
 
 
+def _following(
+    params: ua.HistoryReadParameters, results: list[ua.HistoryReadResult]
+) -> ua.HistoryReadParameters | None:
+    """What a client asks next if it was given all that fits. One that set a count may not ask."""
+    nodes = [
+        replace(asked, ContinuationPoint=result.ContinuationPoint)
+        for asked, result in zip(params.NodesToRead, results, strict=True)
+        if result.ContinuationPoint
+    ]
+    wants_all = nodes and not params.HistoryReadDetails.NumValuesPerNode
+    return replace(params, NodesToRead=nodes) if wants_all else None
+
+
 def _span(details: ua.ReadRawModifiedDetails) -> _Span | None:
     """Two of start, end and count must be given. With no start, time runs back from the end."""
     start, end = (
-        time if time and time > ua.get_win_epoch() else None
-        for time in (details.StartTime, details.EndTime)
+        given if given and given > ua.get_win_epoch() else None
+        for given in (details.StartTime, details.EndTime)
     )
     if start and end:
         return _Span(start, end, 1 if start <= end else -1)

@@ -59,13 +59,14 @@ def import_results(
                     raise _refusal(result, f"has two different {result.signal}: keep one")
             else:
                 unknown.append(result.heat)
+    names = one_line(", ".join(list(dict.fromkeys(unknown))[:10]))
     if not matched:
         raise UserError(
-            "the journal holds none of these heats: check their ids, their times and the station"
+            f"the journal holds none of these heats ({names}): check their ids, their times "
+            "and the station"
         )
     done = f"{len(matched)} results imported"
     if unknown:
-        names = one_line(", ".join(list(dict.fromkeys(unknown))[:10]))
         done += f"; {len(unknown)} left out, for heats not in the journal: {names}"
     stored = list(matched.values())
     journal.store_results(stored, user, done)
