@@ -6,7 +6,7 @@ import json
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -33,6 +33,7 @@ from meltgate.api import (
     Verdict,
     bad,
 )
+from meltgate.engine._early import Early, hold, release
 from meltgate.engine._follower import Follower
 from meltgate.engine._memory import Memory
 from meltgate.engine._stays import Stays
@@ -51,6 +52,7 @@ class _Saved:
     memory: Memory
     gone: list[str]
     """The station's ended stays, each packed as text."""
+    early: Early = field(default_factory=dict)
 
 
 class Shop:
@@ -61,6 +63,7 @@ class Shop:
         self._events: list[Event] = []
         self._texts: dict[Stay, str] = {}
         """Ended stays as last saved. They are most of a snapshot, and seldom change."""
+        self._early: dict[str, Early] = {name: {} for name in stations}
         self._followers = {
             name: Follower(Stays(self.stations[name], each, self._events), Memory())
             for name, each in stations.items()
@@ -75,7 +78,7 @@ class Shop:
         for reading in readings:
             self._advance(reading)
             if follower := self._followers.get(reading.station):
-                follower.take(reading, self.now)
+                self._take(follower, reading)
         for item in scan:
             if isinstance(item, Frame) and item.station in self.stations:
                 self._events.append(Framed(self.stations[item.station].stay, item))
@@ -100,6 +103,7 @@ class Shop:
                 f.stays.heard,
                 f.memory,
                 [self._texts[stay] for stay in f.station.gone],
+                self._early[name],
             )
             for name, f in self._followers.items()
         }
@@ -126,6 +130,16 @@ class Shop:
                     stay.doubts |= TypeAdapter(dict[str, Verdict]).validate_python(earlier)
                 stays = Stays(saved.station, self._settings[name], self._events, saved.heard)
                 self._followers[name] = Follower(stays, saved.memory)
+                self._early[name] = saved.early
+
+    def _take(self, follower: Follower, reading: Reading) -> None:
+        station, early = follower.station, self._early[reading.station]
+        if reading.signal == HEAT:
+            follower.take(reading, self.now)
+            for waiting in release(early, station, follower.stays.settings) if early else ():
+                follower.take(waiting, self.now)
+        elif not reading.heat or reading.heat in station.stays or not hold(early, station, reading):
+            follower.take(reading, self.now)
 
     def _order(self, readings: list[Reading]) -> Any:
         """By time; but a station whose heat id was out of sight must learn that first."""
@@ -145,6 +159,7 @@ class Shop:
                     follower.stays.end(stay, self.now, Phase.ABORTED)
                 follower.station.present, follower.memory = "", Memory()
                 follower.station.tags.clear()
+                self._early[follower.station.name].clear()
             self.now = reading.time
 
 

@@ -20,6 +20,7 @@ from meltgate.api import (
     Station,
     StationSettings,
     Stay,
+    heat_key,
 )
 
 KEPT_STAYS = 24
@@ -47,7 +48,8 @@ class Stays:
 
     def find(self, heat: str, time: float) -> Stay | None:
         """The heat's stay at the time or, failing that, its latest."""
-        stays = [s for s in (*self.station.gone, *self.station.stays.values()) if s.heat == heat]
+        every, key = (*self.station.gone, *self.station.stays.values()), heat_key(heat)
+        stays = [stay for stay in every if heat_key(stay.heat) == key]
         return next((s for s in reversed(stays) if s.began <= time), stays[-1] if stays else None)
 
     def set(self, stay: Stay, reading: Reading) -> None:

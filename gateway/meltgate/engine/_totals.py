@@ -79,7 +79,9 @@ def summed(stay: Stay, batch: Reading) -> Reading:
         stay.doubts.setdefault(signal, verdict)
     total = round((stay.number(signal) or 0.0) + float(batch.value or 0), _DECIMALS)
     verdict = worst(verdict, stay.doubts.get(signal, GOOD))
-    return batch._replace(value=total, kind=Kind.TOTAL, verdict=verdict)
+    # A batch that is told late must not date the total before one that it includes.
+    time = max(batch.time, stay.values.get(signal, batch).time)
+    return batch._replace(value=total, time=time, kind=Kind.TOTAL, verdict=verdict)
 
 
 def confirmed(memory: Memory, stay: Stay, held: Reading, again: Reading) -> Verdict:
