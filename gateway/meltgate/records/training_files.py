@@ -1,6 +1,6 @@
 """What the engine saw, as the heat tables and event logs that models train on."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from meltgate.api import HEAT, PHASE, Arrived, Changed, Departed, Event, Kind, Probed, Reading
@@ -12,10 +12,14 @@ TARGETS = ("end_temperature_c", "end_carbon_pct")
 def write_heats(path: Path, heats: Iterable[tuple[str, float, Mapping[str, float | str]]]) -> None:
     """A row for each heat, given as its id, the time that its stay began, and its summary."""
     rows = [{**summary, HEAT: heat, "time": format_time(began)} for heat, began, summary in heats]
-    found = {name for row in rows for name in row}
-    inputs = sorted(found - {HEAT, "time", *TARGETS})
-    header = [HEAT, "time", *inputs, *(target for target in TARGETS if target in found)]
+    header = heat_header({name for row in rows for name in row})
     write_table(path, header, ([row.get(name) for name in header] for row in rows))
+
+
+def heat_header(names: Collection[str]) -> list[str]:
+    """A heat table's columns in order: the heat, its time, the inputs, and the targets last."""
+    inputs = sorted(set(names) - {HEAT, "time", *TARGETS})
+    return [HEAT, "time", *inputs, *(target for target in TARGETS if target in names)]
 
 
 def log_rows(events: Iterable[Event]) -> Iterable[Reading]:

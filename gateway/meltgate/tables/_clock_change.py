@@ -61,7 +61,7 @@ def clocks_put_back(wall: Seconds) -> int | None:
     before, after = wall[back], wall[back + 1]
     suspect = np.zeros(len(back), bool)
     if len(back) <= 1 + np.ptp(wall) / _YEAR_S:
-        lasts = wall[np.minimum(back + 2, len(wall) - 1)] < before
+        lasts = np.append(wall, np.inf)[back + 2] < before
         suspect |= lasts & (before - after > 0.75 * _HOUR_S) & (before - after <= _HOUR_S)
     at_night = (before // _HOUR_S == after // _HOUR_S) & ((after // _HOUR_S + 1) % 24 < 5)
     for name in _RULES.split() if at_night.any() else ():

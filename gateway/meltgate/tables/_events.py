@@ -34,7 +34,7 @@ from meltgate.tables._writing import write_table
 
 Rows = NDArray[np.intp]
 
-_HEADER = (TIME, "station", HEAT, "signal", "value")
+EVENT_COLUMNS = (TIME, "station", HEAT, "signal", "value")
 _LEAVING = (Phase.IDLE, Phase.ABORTED)
 
 
@@ -105,7 +105,7 @@ def read_events(path: Path | str, options: TableOptions | None = None) -> EventL
     # The signals can't be listed until the columns are renamed, so no name is checked yet.
     unchecked = TableOptions().over(options.model_dump())
     table = assemble(grid, columns, Choices(grid.path, unchecked, columns))
-    time, station, heat, signal, value = map(table.column, _HEADER)
+    time, station, heat, signal, value = map(table.column, EVENT_COLUMNS)
     rows_of = _rows_by_signal(signal)
     choices = Choices(grid.path, options, [*columns, *rows_of])
     times, stations, heats = time.times(), _objects(station.texts()), _objects(heat.texts())
@@ -204,7 +204,9 @@ def write_events(
     """
     rows = _without_implied_ids(_standing(readings, in_time_order))
     write_table(
-        path, _HEADER, ((format_time(r.time), r.station, r.heat, r.signal, r.value) for r in rows)
+        path,
+        EVENT_COLUMNS,
+        ((format_time(r.time), r.station, r.heat, r.signal, r.value) for r in rows),
     )
 
 

@@ -36,6 +36,11 @@ def wildcard(pattern: str) -> re.Pattern[str]:
     return re.compile(escaped.replace(r"\*", ".*").replace(r"\?", "."), re.IGNORECASE)
 
 
+def name_pattern(entry: str) -> re.Pattern[str]:
+    """What a name or a pattern matches, however it is cased or spaced."""
+    return wildcard(_plain(entry) if {"*", "?"} & set(entry) else column_name(entry))
+
+
 class Choices:
     """What the options ask for each of a file's names."""
 
@@ -76,8 +81,7 @@ class Choices:
         return set().union(*parts) if all(parts) else set()
 
     def _matching(self, entry: str) -> set[str]:
-        exact = column_name(entry)
-        pattern = wildcard(_plain(entry) if {"*", "?"} & set(entry) else exact)
+        pattern = name_pattern(entry)
         return {
             name
             for name in self._names

@@ -13,7 +13,7 @@ from meltgate.api import SIGNALS
 from meltgate.errors import UserError
 from meltgate.tables._column import Column, Dialect
 from meltgate.tables._layout import Grid, read_grid
-from meltgate.tables._names import ALWAYS_KEPT, TIME, Choices, column_name, nearest
+from meltgate.tables._names import ALWAYS_KEPT, TIME, Choices, column_name, name_pattern, nearest
 from meltgate.tables._numbers import clock_seconds
 from meltgate.tables._options import TableOptions
 from meltgate.tables._texts import cell_text
@@ -38,6 +38,12 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return column_name(name) in self._columns
+
+    def matching(self, entry: str) -> list[str]:
+        """The columns that a name or a pattern with * and ? stands for."""
+        if entry in self._columns:
+            return [entry]
+        return list(filter(name_pattern(entry).fullmatch, self.names))
 
     def is_numeric(self, name: str) -> bool:
         """Whether it mostly holds numbers. If so, `numbers` refuses any stray word in it."""

@@ -75,6 +75,16 @@ def format_time(epoch_s: float) -> str:
     return moment.isoformat(timespec=digits).replace("+00:00", "Z")
 
 
+def format_times(epochs_s: Seconds) -> list[str]:
+    """As `format_time`, and empty for NaN."""
+    whole = epochs_s % 1 == 0
+    moments = np.where(whole, epochs_s, 0).astype(np.int64).astype("datetime64[s]")
+    texts: list[str] = np.datetime_as_string(moments, timezone="UTC").tolist()
+    for row in np.flatnonzero(~whole).tolist():
+        texts[row] = "" if np.isnan(epochs_s[row]) else format_time(epochs_s[row])
+    return texts
+
+
 def parse_times(texts: Sequence[str], options: TableOptions) -> tuple[Seconds, Seconds]:
     """The earliest and the latest that each text may mean, in seconds since 1970; NaN if empty."""
     rows = np.flatnonzero(np.fromiter(map(bool, texts), bool, len(texts)))

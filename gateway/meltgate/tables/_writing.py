@@ -2,28 +2,65 @@
 
 import csv
 import math
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meltgate.errors import UserError
 from meltgate.system.files import replacing
+from meltgate.tables._names import TIME
 from meltgate.tables._texts import guard
+from meltgate.tables._times import format_times
+
+_ROWS_AT_ONCE = 1 << 16
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8 CSV, whole or not at all. None and NaN are empty cells."""
+    with _writing(Path(path), header) as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def write_columns(path: Path | str, columns: Mapping[str, NDArray[Any]]) -> None:
+    """As `write_table`, many times as fast. The column `time` holds seconds since 1970."""
+    with _writing(Path(path), list(columns)) as file:
+        for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
+            cells = [_cells(name, each[start:][:_ROWS_AT_ONCE]) for name, each in columns.items()]
+            file.write("\r\n".join(map(",".join, zip(*cells, strict=True))) + "\r\n")
+
+
+@contextmanager
+def _writing(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
     try:
-        with _place_for(Path(path)) as place, place.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(guard, header))
-            writer.writerows(map(_cell, row) for row in rows)
+        with _place_for(path) as place, place.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerow(map(guard, header))
+            yield file
     except BrokenPipeError:
         raise
     except OSError as error:
         raise UserError(f"{path} can't be written: {error.strerror}") from error
+
+
+def _cells(name: str, values: NDArray[Any]) -> list[str]:
+    """Each distinct value is spelt once."""
+    if name == TIME:
+        return format_times(values)
+    if values.dtype != object:
+        distinct, which = np.unique(values, return_inverse=True)
+        cells: list[str] = np.array(list(map(_cell, distinct.tolist())), object)[which].tolist()
+        return cells
+    given = values.tolist()
+    spelt = {value: _quoted(_cell(value)) for value in set(given)}
+    return list(map(spelt.__getitem__, given))
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search('[,"\r\n]', cell) else cell
 
 
 def _cell(value: object) -> str:
