@@ -28,7 +28,7 @@ from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import Playback, play
 
 SCANS_A_ROUND, HISTORY_S, ROWS = 40, 7200, 10
-PAGES = ("", "page.js", "healthz", "metrics", "data/live", "data/models")
+PAGES = ("", "static/shop-page.js", "healthz", "metrics", "data/live", "data/models")
 
 
 async def visit(url, tags, now, vanish):

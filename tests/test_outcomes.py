@@ -55,12 +55,11 @@ def test_energy_is_weighted_by_tonnes_and_no_energy_counts_as_zero():
 @pytest.mark.parametrize(
     ("advised", "used", "followed"),
     [
-        (Forecast(1000, 700, 1300), 1300, True),
-        (Forecast(1000, 700, 1300), 1301, False),
-        (Forecast(1000), 910, True),
-        (Forecast(1000), 0, False),
-        (Forecast(0, 0, 0), 200, False),
-        (Forecast(0, 0, 50), 0, None),
+        (Forecast(1000, 700, 1300), 1400, True),
+        (Forecast(1000, 700, 1300), 1401, False),
+        (Forecast(1000, 0, 2000), 0, False),
+        (Forecast(0, 0, 0), 500, False),
+        (Forecast(300, 0, 500), 0, None),
         (Forecast(1000, quality=DOUBTED), 1000, None),
         (Forecast(1000), None, None),
         (None, 1000, None),
@@ -86,13 +85,13 @@ def test_errors_and_advice_are_the_same_from_stored_sums():
             ProbeRecord(1, "probe_temperature_c", 1600, Forecast(1590, 1585, 1595, DOUBTED, "a 1")),
         ),
         advice=(
-            AdviceRecord(1, "energy_kwh", Forecast(1000), 750),
+            AdviceRecord(1, "energy_kwh", Forecast(1000), 550),
             AdviceRecord(2, "energy_kwh", None, 0),
         ),
     )
     found = figures([first, second])
     assert found.probes_per_stay == 1.5
     assert found.errors == {("probe_temperature_c", "a 1"): (2, 7, -3, (1, 2), (1, 2), 4)}
-    assert found.advice == {"energy_kwh": ((2, 3), (1, 2), 150)}
+    assert found.advice == {"energy_kwh": ((2, 3), (1, 2), 250)}
     stored = [json.loads(json.dumps(count([stay]))) for stay in (first, second)]
     assert figures_from(add(stored)) == found

@@ -17,8 +17,19 @@ END_TOLERANCE_K = {Stage.BOF: 10.0, Stage.LF: 5.0, Stage.RH: 5.0}
 CARBON_TOLERANCE_PCT = 0.02
 ARRIVAL_TOLERANCE_K = 10.0
 """A heat further than this from its aim on arrival is cold or hot."""
+FOLLOWED_WITHIN = {
+    "energy_kwh": 400.0,
+    "aluminium_kg": 30.0,
+    "oxygen_nm3": 200.0,
+    "coolant_kg": 600.0,
+    "scrap_kg": 1000.0,
+}
+"""Advice was followed if the amount used is this close to it: roughly 5 K in 200 t of steel.
+
+Its interval is no measure, since wide advice would then count as followed whatever was done.
+"""
 FOLLOWED_SHARE = 0.1
-"""Advice was followed if the amount used lies in its interval, or within this share of it."""
+"""Likewise, as a share of the advice, for a lever in a plant's own unit."""
 _ROUNDING = 1e-9
 Counts = Mapping[str, float]
 """Sums over stays, by what is summed. They can be stored as JSON."""
@@ -62,14 +73,14 @@ class AdviceRecord:
 
     @property
     def followed(self) -> bool | None:
-        """None unless the advice was Good and something was advised or used."""
+        """None unless the advice was Good, and either amount is large enough to matter."""
         advised, used = self.advised, self.used
         if advised is None or advised.quality is not Quality.GOOD or used is None:
             return None
-        if not (round(advised.value) or round(used)):
+        tolerance = FOLLOWED_WITHIN.get(self.lever, FOLLOWED_SHARE * advised.value)
+        if max(advised.value, used) <= tolerance:
             return None
-        near = abs(used - advised.value) <= FOLLOWED_SHARE * advised.value
-        return near or bool(_covers(advised, used))
+        return abs(used - advised.value) <= tolerance
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +131,7 @@ class AdviceFigures(NamedTuple):
     good: Share
     """Of all the moments of decision."""
     followed: Share
-    """Of the Good advice where something was advised or used."""
+    """Of the Good advice where the amount advised or used was large enough to matter."""
     mean_difference: float | None
     """Between that advice and the amount used, without sign, in the lever's unit."""
 

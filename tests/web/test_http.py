@@ -1,16 +1,12 @@
 """The server as a monitoring system, a careless client and a foreign site meet it."""
 
-import asyncio
 import contextlib
 import signal
 import socket
-import socketserver
-import threading
 from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from meltgate.web import listener
 from support import until
 
 TAG = "LF1.Temperature"
@@ -72,24 +68,31 @@ async def test_it_serves_only_its_own_files_read_only_and_to_its_own_name(staged
         assert gateway.get("", "HEAD")[::2] == (200, "")
         for host in ("localhost:8080", "127.0.0.1", "[::1]:80"):
             assert gateway.get("", Host=host)[0] == 200
-        for host in ("plant.example", "localhost.example", "127.0.0.1.example", "[", ""):
+        for host in ("plant.example", "localhost.example", "127.0.0.1.example", "[::2]"):
             assert gateway.get("data/live", Host=host)[0] == 421
         for method in ("POST", "PUT", "DELETE"):
-            assert gateway.get("data/live", method)[0] == 501
-        for path in ("../handler.py", "data/heat?id=9", "data/spectrum?id=LF1", "data/heat?id=%FF"):
+            assert gateway.get("data/live", method)[0] == 405
+        for path in (
+            "static/../routes.py",
+            "stations/LF9",
+            "heats/9",
+            "data/heat?id=9",
+            "data/spectrum?id=LF1",
+            "data/heat?id=%FF",
+        ):
             assert gateway.get(path)[0] == 404
-        assert gateway.get("", **{f"X-{n}": "y" for n in range(101)})[0] == 431
+        for query in ("from=noon", "to=nan", "from=9&to=8", "hours=-1"):
+            assert gateway.get(f"data/shift?{query}")[0] == 400
+        assert gateway.get("", Padding="y" * 17_000)[0] == 431
 
         with contextlib.ExitStack() as stack:
-            idle = [
-                stack.enter_context(connect(gateway.page))
-                for _ in range(2 * listener.MAX_CONNECTIONS)
-            ]
+            idle = [stack.enter_context(connect(gateway.page)) for _ in range(100)]
             idle[-1].sendall(b"GET / HTTP/1.1\r\nHost: loc")
             gateway.cue(1, heat="7", bath_c=1600)
             await gateway.shows(TAG, 1600)
             await until(lambda: scraped(gateway, "tag_value") == {"good": 1600})
-            assert idle[0].recv(1) == b""
+            assert idle[0].recv(1) == b""  # It is closed for its silence.
+            stack.enter_context(connect(gateway.page))
             await gateway.stop()
     assert gateway.process.returncode == 0
     assert "Traceback" not in gateway.log
@@ -101,21 +104,12 @@ async def test_a_port_in_use_is_named(staged):
         assert "change [web]" in await gateway.command("run", status=2)
 
 
-async def test_a_client_that_keeps_trickling_is_cut_off(monkeypatch):
-    class ReadsALine(socketserver.StreamRequestHandler):
-        def handle(self):
-            self.rfile.readline()
-
-    def is_cut():
-        try:
-            client.sendall(b"x")
-        except ConnectionError:
-            return True
-
-    monkeypatch.setattr(listener, "CONNECTION_S", 0.1)
-    with listener.Listener("127.0.0.1", 0, ReadsALine) as server, connect(server.url) as client:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            await until(is_cut)
-        finally:
-            await asyncio.to_thread(server.shutdown)
+async def test_a_port_that_was_only_remembered_is_given_up_if_it_is_taken(staged):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        gateway, port = staged(), taken.getsockname()[1]
+        gateway.state.mkdir()
+        (gateway.state / "web-port").write_text(f"{port}\n")
+        async with gateway:
+            assert gateway.get("")[0] == 200
+            kept = int((gateway.state / "web-port").read_text())
+            assert kept == urlsplit(gateway.page).port != port

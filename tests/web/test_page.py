@@ -1,70 +1,19 @@
-"""The page in a real browser."""
+"""The shop's page in a real browser."""
 
 import signal
 from pathlib import Path
-
-import pytest
 
 from support import until
 
 MARKUP = '<img src=x onerror="alert(1)">&#7?'
 BATH = '[data-tag="LF1.Temperature"]'
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def each(self, selector, expression="e.innerText"):
-        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
-        return self.browser.execute_script(script, selector)
-
-    async def shows(self, selector, text):
-        """Some visible element holds this text, whatever the spaces and the case."""
-
-        def found():
-            seen = self.each(selector, "e.checkVisibility() ? e.innerText : ''")
-            return any(_squeezed(text) in _squeezed(each) for each in seen)
-
-        await until(found, wanted=f"{selector} shows {text!r}")
-
-    def draw(self, models, live):
-        return self.browser.execute_script(
-            "return import('./models.js').then(module => {"
-            "module.drawModels(...arguments); return document.querySelector('#models').innerText})",
-            models,
-            live,
-        )
-
-    def struck_through(self):
-        (line,) = self.each(f"{BATH} .figure", "getComputedStyle(e).textDecorationLine")
-        return line == "line-through"
-
-    def warns(self):
-        return self.each("#lost", "e.checkVisibility()") == [True]
-
-    def errors(self):
-        """A request may fail while the gateway is away; nothing else may."""
-        return [entry for entry in self.browser.get_log("browser") if entry["source"] != "network"]
-
-
-def _squeezed(text):
-    return "".join(text.split()).lower()
-
-
-@pytest.fixture
-def page(chromium):
-    page = Page(chromium)
-    yield page
-    errors = page.errors()
-    chromium.get("about:blank")
-    assert errors == []
+FIGURE = f"{BATH} .figure"
 
 
 async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, page):
     async with staged() as gateway:
         gateway.cue(1, heat=MARKUP, grade="<b>S355</b>", bath_c=1600, flame_on=1)
-        page.browser.get(gateway.page)
+        page.open(gateway.page)
         await page.shows(BATH, "1600 °C ±5")
         assert page.each(f"{BATH} .mark") == []
         await page.shows("#origin", "Playback")
@@ -72,12 +21,19 @@ async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, pa
         await page.shows(".ladle", "At the caster ✕ –")
         await page.shows(".stage", "Other tags Yard")
         await page.shows('[data-tag="LF1.HeatId"]', MARKUP)
+        await page.shows(".incoming", "Next heat next-9 Temperature 1571 °C ±10")
         await page.shows("#heats h3", f"{MARKUP} <b>S355</b>")
         await until(lambda: page.each("#heats .plot .line"))
 
         gateway.cue(2, doubt_on="<i>made up</i>")
         await page.shows(BATH, "SIM ? 1600")
-        await page.shows(".reasons", "? <i>made up</i>")
+        await page.shows(".reasons", "<i>made up</i>")
+        # An Uncertain target is still a target, and not drawn like an Uncertain temperature.
+        await until(lambda: page.each("#heats .target.uncertain text", "e.textContent"))
+        stroke = "getComputedStyle(e).stroke"
+        assert page.each("#heats .target line", stroke) == page.each(
+            ".key.target", "getComputedStyle(e).borderTopColor"
+        )
 
         await until(lambda: page.each("#spectra .plot .baseline"), timeout_s=200)
         assert page.each(".swatch circle", "e.getAttribute('fill')")[0].startswith("#ff")
@@ -85,7 +41,7 @@ async def test_each_quality_has_a_sign_and_the_plants_text_stays_text(staged, pa
 
         gateway.cue(3, cut_on=1)
         await page.shows(BATH, "✕ –")
-        await page.shows("#alarms", "the cable is cut")
+        await page.shows("#faults", "the cable is cut")
         await page.shows("#health", "✕ cues lost ✕ not healthy")
         await page.shows("#spectra .old", "no frame for")
         assert page.each("main img, main h3 b:not(.mark), .reasons i") == []
@@ -99,23 +55,48 @@ async def test_values_look_old_while_the_gateway_is_frozen_and_once_it_has_gone(
     many = {f"LF{n}": {"stage": "lf"} for n in range(1, 31)}
     async with staged(stuck_s=600, stations=many) as gateway:
         gateway.cue(1, heat="7", bath_c=1600)
-        page.browser.get(gateway.page)
+        page.open(gateway.page)
         await page.shows(BATH, "1600")
         assert len(page.each(".station.brief")) == len(many) + 1  # One is for the other tags.
-        await until(lambda: not page.struck_through() and not page.warns())
+        await until(lambda: not page.struck_through(FIGURE) and not page.warns())
 
         gateway.process.send_signal(signal.SIGSTOP)
         try:
-            await until(lambda: page.struck_through() and page.warns())
+            await until(lambda: page.struck_through(FIGURE) and page.warns())
             await page.shows("#lost", "Do not act on these values")
         finally:
             gateway.process.send_signal(signal.SIGCONT)
-        await until(lambda: not page.struck_through() and not page.warns())
+        await until(lambda: not page.struck_through(FIGURE) and not page.warns())
 
         gateway.cue(2, hang_on=1)
         await page.shows(BATH, "✕ –")
         await gateway.stop(kill=True)
-        await until(lambda: page.struck_through() and page.warns())
+        await until(lambda: page.struck_through(FIGURE) and page.warns())
+
+        # The open page finds the gateway again, since it comes back on the same port.
+        (gateway.folder / "cues").write_text("")
+        gateway.cue(3, heat="8", bath_c=1612)
+        await gateway.start()
+        await page.shows(BATH, "1612")
+        await until(lambda: not page.struck_through(FIGURE) and not page.warns())
+
+
+async def test_a_travelling_heat_is_under_way_though_no_tag_names_it(staged):
+    def gone():
+        return {each["heat"]: each["gone"] for each in gateway.data("heats")}
+
+    async with staged() as gateway:
+        gateway.cue(1, heat="6", bath_c=1600)
+        gateway.cue(200, heat="")
+        gateway.cue(330, heat="7")
+        gateway.cue(340, heat="")
+        gateway.cue(341, "Caster1", heat="7")
+        gateway.cue(342, heat="8")
+        gateway.cue(350, "Caster1", heat="")
+        gateway.cue(360, heat="")
+        gateway.cue(361, cut_on=1)
+        await gateway.turns("Ladle1.HeatId", "bad")
+        await until(lambda: gone() == {"8": False, "7": True, "6": True})
 
 
 async def test_a_heats_curve_and_hits_are_what_the_tags_showed_at_the_time(staged, page):
@@ -139,7 +120,7 @@ async def test_a_heats_curve_and_hits_are_what_the_tags_showed_at_the_time(stage
         assert values(curve["ways"]) == [1605, 1600]
         assert (caster["station"], caster["ended"]) == ("Caster1", None)
 
-        page.browser.get(gateway.page)
+        page.open(gateway.page)
         await page.shows("#models", "Temperature ● ✕ 1 of 2 10 K")
         await page.shows("#models th", "LF1 0 labelled")
         card = '#heats [data-key="7"]'
@@ -148,13 +129,26 @@ async def test_a_heats_curve_and_hits_are_what_the_tags_showed_at_the_time(stage
         qualities = page.each(f"{card} .line", "e.classList[1]")
         assert qualities == ["good", "uncertain", "good"]
         cold, hot = page.each(f"{card} .probe", "e.cy.baseVal.value")
-        (target,) = page.each(f"{card} .target", "e.y1.baseVal.value")
+        (target,) = page.each(f"{card} .target line", "e.y1.baseVal.value")
         assert hot == target < cold
+        page.click(f"{card} .probe")
+        await page.shows("#note", "Probe 1593 °C")
+
+        for width in (320, 390):
+            page.open(gateway.page, width)
+            await page.shows("#models", "1 of 2")
+            page.fits()
 
         scores = {"LF1.Temperature": {"candidate": 4.0, "serving": 5.5, "probes": 21}}
         models = gateway.data("models")
         models["models"] = [{"station": "LF1", "shadow": "tracker-2", "shadow_scores": scores}]
-        assert "tracker-2 runs in shadow" in (drawn := page.draw(models, gateway.data("live")))
+        drawn = page.browser.execute_script(
+            "return import('./static/models.js').then(module => {"
+            "module.drawModels(...arguments); return document.querySelector('#models').innerText})",
+            models,
+            gateway.data("live"),
+        )
+        assert "tracker-2 runs in shadow" in drawn
         assert "mean error 4 K against the serving model's 5.5 K, on 21 probes" in drawn
 
 

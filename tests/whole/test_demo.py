@@ -1,24 +1,27 @@
 """`meltgate demo`, from the checkout and from each way of installing."""
 
 import contextlib
+import json
 import signal
 import site
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
 
-from support import MELTGATE, GatewayProcess, until
+from support import MELTGATE, GatewayProcess, free_port, until
 
 ROOT = Path(__file__).parents[2]
 ENDS = ("BOF1.EndTemperature", "BOF1.EndCarbon", "LF1.EndTemperature", "RH1.EndTemperature")
 
 
 @contextlib.asynccontextmanager
-async def demo(folder, command, speed):
+async def demo(folder, command, speed, web_port=0):
     gateway = GatewayProcess(folder, {})
     options = ["--port", str(gateway.port), "--speed", str(speed), "--state", folder]
+    options += ["--web-port", str(web_port)]
     with (folder / "screen").open("w") as screen:
         gateway.process = subprocess.Popen(
             [*command, "demo", *options], cwd=folder, stdin=subprocess.DEVNULL, stdout=screen
@@ -32,8 +35,15 @@ async def demo(folder, command, speed):
     assert gateway.process.returncode == 0
 
 
+def fetch(port, path):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}/{path}", timeout=60) as reply:
+        return reply.read().decode()
+
+
 async def test_the_end_points_follow_the_heats_and_recover_when_level2_has_been_away(tmp_path):
-    async with demo(tmp_path, MELTGATE, speed=200) as gateway:
+    web_port = free_port()
+    async with demo(tmp_path, MELTGATE, 200, web_port) as gateway:
         heats = {tag: set() for tag in ENDS}
 
         async def each_has_been_good_for(count):
@@ -50,7 +60,12 @@ async def test_the_end_points_follow_the_heats_and_recover_when_level2_has_been_
             assert await gateway.quality(tag) == "bad"
             heats[tag].clear()
         await until(lambda: each_has_been_good_for(1), 150)
+        await until(lambda: json.loads(fetch(web_port, "data/shift"))["shop"]["on_aim"][1])
     assert "SIMULATED" in (tmp_path / "screen").read_text()
+
+    async with demo(tmp_path, MELTGATE, 1, web_port):
+        assert json.loads(fetch(web_port, "data/search"))["heats"] == []
+    assert (tmp_path / "last-run/journal.sqlite").exists()
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
@@ -74,5 +89,8 @@ async def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, way):
 
     async with demo(tmp_path, [venv / "bin/meltgate"], speed=100) as gateway:
         await gateway.turns("LF1.EndTemperature", "good")
+        web_port = int((tmp_path / "web-port").read_text())
+        assert "station-page.js" in fetch(web_port, "stations/LF1")
+        assert "Target" in fetch(web_port, "static/station-page.js")
     assert str(packages / "meltgate/models") in (tmp_path / "demo.toml").read_text()
     subprocess.run([venv / "bin/meltgate", "install", "--root", tmp_path / "root"], check=True)

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from meltgate.learning import FEWEST_HEATS
+from meltgate.web import rounding
 
 if TYPE_CHECKING:
     from meltgate.service.gateway import Gateway
@@ -143,10 +144,9 @@ def _cell(tag: Mapping[str, Any] | None) -> Text:
     value, style = tag["value"], _STYLES[tag["quality"]]
     if not isinstance(value, float):
         return plain("–" if value is None else value, "" if tag["quality"] == "good" else style)
-    decimals = 3 if tag["unit"] == "%" else 0
-    doubt = "" if tag["quality"] == "good" else "?"
-    spread = "" if tag["low"] is None else f" ±{(tag['high'] - tag['low']) / 2:.{decimals}f}"
-    return Text.assemble((f"{value:.{decimals}f}{doubt}", style), (spread, "dim"))
+    figure = rounding.figure(value, tag["unit"]) + ("" if tag["quality"] == "good" else "?")
+    interval = rounding.interval(value, tag["low"], tag["high"], tag["unit"])
+    return Text.assemble((figure, style), (f" {interval}".rstrip(), "dim"))
 
 
 def _time(time: float) -> str:

@@ -32,6 +32,7 @@ def trim(db: sqlite3.Connection, keep_s: float, max_bytes: float) -> bool:
         deleted += db.execute(
             "DELETE FROM estimates WHERE tag IN (SELECT id FROM names) AND time <= ?", (cutoff,)
         ).rowcount
+        db.execute("DELETE FROM stay_events WHERE began <= ?", (cutoff,))
         db.execute("DELETE FROM heats WHERE NOT labelled AND began < ?", (newest - keep_s,))
     return deleted >= _READINGS_A_BITE or (full and deleted > 0)
 

@@ -18,6 +18,9 @@ _INSERTS = {
     "heats": "INSERT OR IGNORE INTO heats VALUES (?, ?, ?, ?, ?)",
     "results": "INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?)",
     "actions": "INSERT INTO actions VALUES (?, ?, ?, ?)",
+    "reports": "INSERT INTO reports (station, heat, began, body) VALUES (?, ?, ?, ?)"
+    " ON CONFLICT (heat, began, station)"
+    " DO UPDATE SET body = excluded.body, revision = revision + 1 WHERE body IS NULL",
     "snapshot": "INSERT OR IGNORE INTO snapshot VALUES (1, 0, ?)",
 }
 
@@ -54,10 +57,12 @@ def add_lacking(file: IO[bytes], db: sqlite3.Connection, log: bytes = b"") -> st
     """Add to `db` what it lacks and another journal still shows. Returns the counts, in words."""
     saved: Counter[str] = Counter()
     later = []
-    for rowid, row in Pages(file, log).rows(lambda width: 3 <= width <= 5):
+    for rowid, row in Pages(file, log).rows(lambda width: 3 <= width <= 5 or width == 8):
         match _table_of(row):
             case "heats":
                 saved["heats"] += db.execute(_INSERTS["heats"], row).rowcount
+            case "reports":
+                db.execute(_INSERTS["reports"], (*row[:3], row[-1]))
             case "snapshot":
                 saved["snapshot"] += db.execute(_INSERTS["snapshot"], row[2:]).rowcount
             case str(table):
@@ -90,6 +95,8 @@ def _table_of(row: Row) -> str | None:
                 return "results" if signal.startswith("end_") else None
             case [float() | int(), str(), str(), str() | None]:
                 return "actions"
+            case [str(), str(), float() | int(), int(), int(), _, _, bytes(body)]:
+                return "reports" if zlib.decompress(body) else None
             case [None, int(), bytes(state)] if zlib.decompress(state):
                 return "snapshot"
     return None

@@ -66,6 +66,48 @@ _FORMAT_3 = """
 -- The snapshot's state has changed too. One that an older format stored is still taken up.
 CREATE INDEX heats_by_id ON heats (heat, began);
 CREATE INDEX doubted_heats ON heats (station) WHERE labelled AND instr(summary, '"Doubt":');
+CREATE TABLE stay_events (                   -- kept as long as the estimates
+    began REAL NOT NULL,
+    station TEXT NOT NULL,
+    heat TEXT NOT NULL,
+    what TEXT NOT NULL,
+    time REAL NOT NULL,
+    event TEXT NOT NULL,                     -- JSON: a StayEvent
+    PRIMARY KEY (began, station, heat, what, time)
+) WITHOUT ROWID;
+CREATE TABLE reports (                       -- one for each row of heats, outlasting its estimates
+    station TEXT NOT NULL,
+    heat TEXT NOT NULL,
+    began REAL NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 1,     -- rises when the row of heats is written
+    reported INTEGER NOT NULL DEFAULT 0,     -- the revision that the rest was made from
+    grade TEXT,
+    counts TEXT,                             -- JSON: the stay's counts, by meltgate.outcomes
+    body BLOB,                               -- JSON, compressed with zlib
+    PRIMARY KEY (heat, began, station)
+);
+CREATE INDEX reports_by_time ON reports (began, heat, grade);
+CREATE INDEX due_reports ON reports (began) WHERE reported < revision;
+CREATE TABLE day_counts (                    -- the sums of reports.counts, by day in UTC
+    day INTEGER NOT NULL,
+    station TEXT NOT NULL,
+    counts TEXT NOT NULL,
+    PRIMARY KEY (day, station)
+);
+INSERT INTO reports (station, heat, began) SELECT station, heat, began FROM heats;
+CREATE TRIGGER heat_added AFTER INSERT ON heats BEGIN
+    INSERT INTO reports (station, heat, began) VALUES (new.station, new.heat, new.began)
+    ON CONFLICT (heat, began, station) DO UPDATE SET revision = revision + 1;
+END;
+CREATE TRIGGER heat_changed AFTER UPDATE ON heats BEGIN
+    UPDATE reports SET revision = revision + 1
+    WHERE (station, heat, began) = (new.station, new.heat, new.began);
+END;
+-- A caster labels no heat, but its stay belongs in the report of one that is kept.
+CREATE TRIGGER heat_deleted AFTER DELETE ON heats
+WHEN NOT EXISTS (SELECT 1 FROM heats WHERE heat = old.heat AND labelled) BEGIN
+    DELETE FROM reports WHERE (station, heat, began) = (old.station, old.heat, old.began);
+END;
 """
 UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """From each format to the next. An empty file has format 0."""

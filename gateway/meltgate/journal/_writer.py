@@ -8,10 +8,12 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
-from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Stay, UserError
+from meltgate.api import Departed, Estimate, Event, Phase, Probed, Reading, Renamed, Stay, UserError
 from meltgate.engine import doubt, summarise
+from meltgate.journal._reports import NewReport, store_reports
 from meltgate.journal._salvage import add_lacking
 from meltgate.journal._schema import DOUBT, verdict_text
+from meltgate.journal._stay_events import stay_event_rows
 from meltgate.journal._writer_thread import NO_BOOKMARKS, Bookmarks, Entry, JournalWriter, insert
 
 _LAST_READING = "SELECT ifnull(max(id), 0) FROM readings"
@@ -85,8 +87,20 @@ class Journal(JournalWriter):
 
         self._added.append(Entry(write, len(estimates)))
 
-    def add_heats(self, events: Iterable[Event]) -> None:
+    def add_reports(self, reports: Sequence[NewReport]) -> None:
+        self._added.append(Entry(lambda db: store_reports(reports, db)))
+
+    def add_heats(self, events: Sequence[Event]) -> None:
         """Summarise each stay that has ended, or that has had a result since."""
+        for stay, former in (event for event in events if isinstance(event, Renamed)):
+            self._execute(
+                "UPDATE OR REPLACE stay_events SET heat = ?"
+                " WHERE (began, station, heat) = (?, ?, ?)",
+                (stay.heat, stay.began, stay.station, former),
+            )
+        if rows := list(stay_event_rows(events)):
+            marks = "REPLACE INTO stay_events", "(?, ?, ?, ?, ?, ?)"
+            self._added.append(Entry(lambda db: insert(db, *marks, rows), len(rows)))
         for stay in {event.stay for event in events if isinstance(event, Departed | Probed)}:
             if stay.ended is not None and stay.phase is not Phase.ABORTED:
                 self._add_heat(stay)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from meltgate.api import Bookmark, Estimate, Feed, Method, Output, Step, tick
+from meltgate.api import Bookmark, Estimate, Feed, Method, Output, Step
 from meltgate.engine import Engine
 from meltgate.journal import FILE, Journal, JournalReader, owning, require_sqlite
 from meltgate.service import health
@@ -197,9 +197,7 @@ class Gateway:
                 for scan in reader.scans(position):
                     engine.step(scan)
                     self.journal.add_heats(engine.last_step.events)
-                # Each demo has a shop of its own, which has nothing to do with the last one's.
-                if not self.demo:
-                    bookmarks = {n: mark for n in self.sources if (mark := reader.bookmark(n))}
+                bookmarks = {n: mark for n in self.sources if (mark := reader.bookmark(n))}
         except (sqlite3.OperationalError, OSError, ValueError, KeyError) as error:
             _log.error("the heats under way cannot be recovered from the journal: %r", error)
         except (sqlite3.DatabaseError, zlib.error) as error:
@@ -217,9 +215,6 @@ class Gateway:
         return active_models.engine
 
     def _distrust_recovered(self) -> None:
-        if self.demo:
-            self.engine_thread.put([tick(0)])
-            return
         shop, why = self.active_models.engine.shop, "no source has been heard since the start"
         owners = {feed[:2]: name for name, each in self.sources.items() for feed in each.feeds}
         by_source: dict[str, list[Feed]] = defaultdict(list)

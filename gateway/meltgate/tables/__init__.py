@@ -10,7 +10,7 @@ from meltgate.tables._options import TableOptions
 from meltgate.tables._rows import read_lines
 from meltgate.tables._table import Table, read_table, table_of
 from meltgate.tables._times import format_time
-from meltgate.tables._writing import write_columns, write_table
+from meltgate.tables._writing import csv_text, write_columns, write_table
 
 __all__ = [
     "EVENT_COLUMNS",
@@ -22,6 +22,7 @@ __all__ = [
     "Table",
     "TableOptions",
     "column_name",
+    "csv_text",
     "format_time",
     "read_events",
     "read_lines",

@@ -1,6 +1,7 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,6 +25,13 @@ def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Iterable
     """Write UTF-8 CSV, whole or not at all. None and NaN are empty cells."""
     with _writing(Path(path), header) as file:
         csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """What `write_table` would write."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in (header, *rows))
+    return text.getvalue()
 
 
 def write_columns(path: Path | str, columns: Mapping[str, NDArray[Any]]) -> None:

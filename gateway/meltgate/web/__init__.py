@@ -1,1 +1,1 @@
-"""The read-only status page, `/metrics` and `/healthz`."""
+"""The read-only pages, `/metrics` and `/healthz`."""

@@ -1,20 +1,20 @@
-"""What each address gives. A document is built once for all who ask at about the same time."""
+"""The data behind the pages. A document is built once for all who ask at about the same time."""
 
 import asyncio
+import contextlib
 import json
-import sqlite3
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable, Iterator
 from concurrent.futures import CancelledError
-from http import HTTPStatus
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
-from meltgate.api import Stay, UserError
-from meltgate.journal import JournalReader
+from meltgate.journal import ReportReader
 from meltgate.service.gateway import Gateway
 from meltgate.service.status import status
-from meltgate.web import heats, hits, live, metrics, spectrum
+from meltgate.web import heats, hits, live, metrics, pulpit, spectrum
+from meltgate.web.reports import heat, heat_csv, search, shift
+from meltgate.web.reports.stay import Reporter
 from meltgate.web.viewer import Viewer
 
 PATIENCE_S = 2.0
@@ -22,106 +22,95 @@ PATIENCE_S = 2.0
 _Result = TypeVar("_Result")
 
 
-class Reply(NamedTuple):
-    body: bytes
-    type: str
-    status: HTTPStatus = HTTPStatus.OK
-
-    @classmethod
-    def plain(cls, status: HTTPStatus, *lines: str) -> Self:
-        body = "".join(f"{line}\n" for line in lines)
-        return cls(body.encode(errors="replace"), "text/plain", status)
-
-    @classmethod
-    def data(cls, document: Any) -> Self:
-        if document is None:
-            return cls.plain(HTTPStatus.NOT_FOUND, "no such thing")
-        text = json.dumps(document, separators=(",", ":"), allow_nan=False, default=float)
-        return cls(text.encode(), "application/json")
-
-
-class _Shared:
+class _Shared(Generic[_Result]):
     """Builds one document at a time, and keeps each for a moment."""
 
-    def __init__(self, build: Callable[[str], Any], keep_s: float) -> None:
+    def __init__(self, build: Callable[..., _Result], keep_s: float) -> None:
         self._build, self._keep_s = build, keep_s
-        self._kept: dict[str, tuple[float, Any]] = {}
+        self._kept: dict[Hashable, tuple[float, _Result]] = {}
         self._lock = threading.Lock()
 
-    def __call__(self, key: str = "") -> Any:
+    def __call__(self, *key: Hashable) -> _Result:
         if not self._lock.acquire(timeout=PATIENCE_S):
             raise TimeoutError
         try:
             now = time.monotonic()
             self._kept = {k: kept for k, kept in self._kept.items() if kept[0] > now}
             if key not in self._kept:
-                built = self._build(key)
+                built = self._build(*key)
                 self._kept[key] = time.monotonic() + self._keep_s, built
             return self._kept[key][1]
         finally:
             self._lock.release()
 
 
+def _json(build: Callable[..., Any], keep_s: float) -> _Shared[str | None]:
+    """A document that is None does not exist."""
+
+    def text(*key: Hashable) -> str | None:
+        if (document := build(*key)) is None:
+            return None
+        return json.dumps(document, separators=(",", ":"), allow_nan=False, default=float)
+
+    return _Shared(text, keep_s)
+
+
 class Documents:
-    """Built on the event loop, and called on the clients' threads."""
+    """Made on the event loop, and called on the server's threads."""
 
     def __init__(self, gateway: Gateway, viewer: Viewer) -> None:
-        self._gateway, self._viewer, self._loop = gateway, viewer, asyncio.get_running_loop()
-        self._live = _Shared(lambda _: self._on_loop(live.snapshot(gateway)), 0.2)
-        self._stays = _Shared(lambda _: self._on_loop(gateway.ask(heats.copy_stays)), 1)
-        self._whole = {
-            "/healthz": _Shared(self._health, 0),
-            "/metrics": _Shared(self._metrics, 0.2),
-            "/data/live": _Shared(lambda _: Reply.data(self._live()), 0.2),
-            "/data/heats": _Shared(self._heats, 0.5),
-            "/data/models": _Shared(self._models, 3),
-        }
-        self._by_id = {
-            "/data/heat": _Shared(self._heat, 1),
-            "/data/spectrum": _Shared(self._spectrum, 0.4),
-        }
+        self._gateway, self._loop = gateway, asyncio.get_running_loop()
+        self.stations = frozenset(gateway.settings.stations)
+        self.now = _Shared(lambda: self._on_loop(live.snapshot(gateway)), 0.2)
+        self._stays = _Shared(lambda: self._on_loop(gateway.ask(heats.copy_stays)), 1)
+        self.metrics = _Shared(lambda: "\n".join([*metrics.lines(self.now()), ""]), 0.2)
+        self.live = _json(self.now, 0.2)
+        self.headline = _json(lambda: live.headline(self.now()), 0)
+        self.station = _json(self._station, 0)
+        self.heats = _json(lambda: heats.listed(self._stays(), self.now()), 0.5)
+        self.heat = _json(self._heat, 1)
+        self.heat_csv = _Shared(self._heat_csv, 1)
+        self.search = _json(self._search, 1)
+        self.shift = _json(self._shift, 1)
+        self.models = _json(self._models, 3)
+        self.spectrum = _json(lambda station: spectrum.view(gateway, viewer, station), 0.4)
 
-    def get(self, path: str, key: str) -> Reply:
-        try:
-            if path in self._whole:
-                reply: Reply = self._whole[path]()
-            else:
-                reply = self._by_id[path](key) if path in self._by_id else Reply.data(None)
-        except TimeoutError:
-            return Reply.plain(HTTPStatus.SERVICE_UNAVAILABLE, "the gateway is not answering")
-        except (sqlite3.Error, UserError):
-            return Reply.plain(HTTPStatus.SERVICE_UNAVAILABLE, "the journal cannot be read")
-        return reply
+    def _station(self, name: str) -> Any:
+        now = self.now()
+        return live.headline(now) | pulpit.view(now, name) if name in now["stations"] else None
 
-    def _health(self, _: str) -> Reply:
-        now = self._live()
-        if now["healthy"]:
-            return Reply.plain(HTTPStatus.OK, "healthy")
-        return Reply.plain(HTTPStatus.SERVICE_UNAVAILABLE, "not healthy", *now["faults"])
+    def _heat(self, name: str, at: float | None) -> Any:
+        held = self._stays()
+        with self._reporter() as reporter:
+            stays = heat.reports(reporter, name, at, held)
+            return heat.view(reporter, stays, held, self.now()) if stays else None
 
-    def _metrics(self, _: str) -> Reply:
-        reply = Reply.plain(HTTPStatus.OK, *metrics.lines(self._live()))
-        return reply._replace(type="text/plain; version=0.0.4")
+    def _heat_csv(self, name: str, at: float | None) -> str | None:
+        with self._reporter() as reporter:
+            stays = heat.reports(reporter, name, at, self._stays())
+        return heat_csv.text(stays) if stays else None
 
-    def _heats(self, _: str) -> Reply:
-        return Reply.data(heats.listed(self._stays(), self._live()))
+    def _search(self, wanted: search.Search) -> Any:
+        with self._reporter() as reporter:
+            return search.view(reporter, wanted)
 
-    def _heat(self, heat: str) -> Reply:
-        stays: list[Stay] = [stay for stay in self._stays() if stay.heat == heat]
-        if not stays:
-            return Reply.data(None)
-        with JournalReader(self._gateway.settings.state) as journal:
-            return Reply.data(heats.curve(stays, self._live(), journal))
+    def _shift(self, start: float | None, end: float | None, hours: float) -> Any:
+        if end is None:
+            end = self.now()["time"] + 1
+        with self._reporter() as reporter:
+            start = end - 3600 * hours if start is None else start
+            return shift.view(reporter.journal, reporter.settings.stations, start, end)
 
-    def _spectrum(self, station: str) -> Reply:
-        return Reply.data(spectrum.view(self._gateway, self._viewer, station))
+    def _models(self) -> Any:
+        known = self._on_loop(status(self._gateway))
+        with self._reporter() as reporter:
+            scored = hits.recent(reporter.outputs.values(), self._stays(), reporter.journal)
+        return {key: known[key] for key in ("models", "labelled_heats")} | {"hits": scored}
 
-    def _models(self, _: str) -> Reply:
-        gateway = self._gateway
-        known = self._on_loop(status(gateway))
-        with JournalReader(gateway.settings.state) as journal:
-            scored = hits.recent(gateway.outputs.values(), self._stays(), journal)
-        return Reply.data({k: known[k] for k in ("models", "labelled_heats")} | {"hits": scored})
+    @contextlib.contextmanager
+    def _reporter(self) -> Iterator[Reporter]:
+        with ReportReader(self._gateway.settings.state) as journal:
+            yield Reporter(journal, self._gateway.settings, self._gateway.outputs)
 
     def _on_loop(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         """The loop is what turns old values Bad. If it has stopped, nothing may be shown."""

@@ -6,8 +6,10 @@ from typing import Any
 from meltgate.service import health
 from meltgate.service.gateway import Gateway
 from meltgate.service.status import tags
+from meltgate.web import rounding
 
 Live = dict[str, Any]
+Tag = dict[str, Any]
 
 
 async def snapshot(gateway: Gateway) -> Live:
@@ -21,6 +23,9 @@ async def snapshot(gateway: Gateway) -> Live:
         each |= {"description": output.description, "follows": output.follows}
         # A verdict has room for one cause, which may be another.
         each["simulated"] = each["cause"] == "simulated_model" or each["model"] in simulated
+        if isinstance(value := each["value"], float):
+            each["figure"] = rounding.figure(value, output.unit)
+            each["interval"] = rounding.interval(value, each["low"], each["high"], output.unit)
     playback = "playback" if gateway.clock.follows_source else "plant"
     healthy = shown[health.HEALTHY]["value"] is True
     faults = [fault for fault in gateway.faults.values() if fault]
@@ -42,6 +47,11 @@ async def snapshot(gateway: Gateway) -> Live:
         },
         "tags": shown,
     }
+
+
+def headline(live: Live) -> dict[str, Any]:
+    """What the top of every page shows."""
+    return {key: live[key] for key in ("time", "origin", "healthy", "faults", "sources")}
 
 
 def _unalarmed(gateway: Gateway) -> str:

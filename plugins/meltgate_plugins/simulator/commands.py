@@ -22,13 +22,23 @@ def _above_zero(_context: click.Context, _option: click.Parameter, speed: float 
 
 @click.command()
 @click.option("--port", type=_PORT, default=4840, show_default=True, help="The OPC UA port.")
+@click.option(
+    "--web-port",
+    type=_PORT,
+    default=0,
+    help="The pages' port.  [default: a free one, which --state keeps]",
+)
 @click.option("--speed", type=float, callback=_above_zero, help="Simulated seconds a second.")
-@click.option("--state", type=_FOLDER, help="Keep the gateway's state in this folder.")
-def demo(port: int, speed: float | None, state: Path | None) -> None:
+@click.option(
+    "--state",
+    type=_FOLDER,
+    help="Keep the gateway's state in this folder. Each start begins a new journal.",
+)
+def demo(port: int, web_port: int, speed: float | None, state: Path | None) -> None:
     """Run the gateway on a simulated shop, on loopback."""
     from meltgate_plugins.simulator.demo import run_demo
 
-    run_demo(port, speed, state)
+    run_demo(port, web_port, speed, state)
 
 
 @click.command()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from meltgate.api import UserError, tick
 from meltgate.bundles import SHIPPED
 from meltgate.cli.serve import serve
 from meltgate.cli.terminal import show_live
+from meltgate.journal import FILE, SAME_HEAT_S, owning
 from meltgate.service.gateway import Gateway
 from meltgate.settings import load_settings
 from meltgate.system.logs import start_logging
@@ -27,22 +29,24 @@ from meltgate_plugins.simulator.playback import of_plant
 from meltgate_plugins.simulator.usb4000_rig import Rig
 
 SPEED = 20.0
+_LAST_RUN = "last-run"
 _HEADER = "# `meltgate demo` writes this file anew at each start.\n"
 
 
-def run_demo(port: int, speed: float | None, state: Path | None) -> None:
+def run_demo(port: int, web_port: int, speed: float | None, state: Path | None) -> None:
     with contextlib.ExitStack() as stack:
         if state is None:
             state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meltgate-")))
         config = state.absolute() / "demo.toml"
         if not config.exists() and any(state.glob("journal*")):
             raise UserError(f"{state} holds a real gateway's state: give the demo its own folder")
-        state.mkdir(parents=True, exist_ok=True)
+        _start_clean(state)
         rig = Rig.create(Path(stack.enter_context(tempfile.TemporaryDirectory())), "USB4D00001")
         shop = _Shop(_free_port(), speed or SPEED, rig)
-        config.write_text(_HEADER + tomli_w.dumps(shop.settings(port or _free_port())), "utf-8")
+        tables = shop.settings(port or _free_port()) | {"web": {"port": web_port}}
+        config.write_text(_HEADER + tomli_w.dumps(tables), "utf-8")
         stack.callback(shop.stop)
-        shop.start()
+        shop.start(time.time())
         start_logging(stack.enter_context(contextlib.closing(logging.FileHandler(state / "log"))))
         hint = f"Enter takes Level-2 away for {OUTAGE_S:g} s; Ctrl-C stops. Settings: {config}"
 
@@ -54,6 +58,16 @@ def run_demo(port: int, speed: float | None, state: Path | None) -> None:
 
         gateway = Gateway(load_settings(config), demo=True)
         serve(gateway, config, accompany)
+
+
+def _start_clean(state: Path) -> None:
+    """Each start has a new shop, whose heats would fall on the last one's in its journal."""
+    with owning(state):
+        if journal := list(state.glob(f"{FILE}*")):
+            shutil.rmtree(state / _LAST_RUN, ignore_errors=True)
+            (state / _LAST_RUN).mkdir()
+            for path in journal:
+                path.rename(state / _LAST_RUN / path.name)
 
 
 class _Shop:
@@ -79,8 +93,8 @@ class _Shop:
         }
         return tables | {"state": ".", "opcua": {"port": opcua_port}, "predictors": predictors}
 
-    def start(self) -> None:
-        arguments = map(str, (self._port, time.time(), self._speed, self._rig.path))
+    def start(self, plant_time: float) -> None:
+        arguments = map(str, (self._port, plant_time, self._speed, self._rig.path))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.demo_shop", *arguments],
             stdin=subprocess.PIPE,
@@ -104,9 +118,10 @@ class _Shop:
         while True:
             if not self.running:
                 self.stop()
-                # A new shop has heats of its own, so plant time starts afresh.
+                # A new shop uses the same ids again, so it starts well after the last one's heats.
+                later = max(gateway.clock.now(), time.time()) + 2 * SAME_HEAT_S
                 gateway.engine_thread.put([tick(0)])
-                self.start()
+                self.start(later)
             await asyncio.sleep(0.5)
 
     def _on_key(self, loop: asyncio.AbstractEventLoop) -> None:

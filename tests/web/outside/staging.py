@@ -14,6 +14,12 @@ NM = np.linspace(400, 900, 1800)
 GLOW = 20 * (NM - 400) + 9000 * np.exp(-(((NM - 589) / 2) ** 2))
 
 
+def _kind(signal):
+    if signal[0].isupper():
+        return api.Kind.LEVEL
+    return api.Kind.EVENT if signal == "tundish_temperature_c" else api.kind_of(signal)
+
+
 class Cues(api.Source):
     class Settings(api.Section):
         file: api.SettingsPath
@@ -32,7 +38,7 @@ class Cues(api.Source):
                 cue = json.loads(line)
                 self._on |= cue["values"]
                 yield [api.tick(cue["time"])] + [
-                    api.Reading(cue["station"], name, value, cue["time"], api.kind_of(name))
+                    api.Reading(cue["station"], name, value, cue["time"], _kind(name))
                     for name, value in cue["values"].items()
                 ]
             if self._on.get("cut_on"):
@@ -52,6 +58,7 @@ class Prompted(api.Predictor):
             Output("LF1.Temperature", "Now", "°C", follows="LF1", scored_by="probe_temperature_c"),
             Output("LF1.TargetTemperature", "The target", "°C", follows="LF1"),
             Output("LF1.EnergyToTarget", "Energy to give", "kWh", follows="LF1"),
+            Output("LF1.Incoming.Temperature", "The next ladle", "°C"),
             Output("Ladle1.HeatId", "Its heat", shape=Shape.TEXT),
             Output("Ladle1.Temperature", "Now", "°C"),
             Output("Ladle1.CasterTemperature", "At the caster", "°C"),
@@ -68,7 +75,8 @@ class Prompted(api.Predictor):
         verdict = station.tags["bath_c"].verdict if "bath_c" in told else api.GOOD
         if told.get("doubt_on"):
             verdict = api.worst(verdict, api.uncertain(Cause.SIMULATED_MODEL, told["doubt_on"]))
-        yield Estimate("Ladle1.HeatId", heat, step.now, heat)
+        yield Estimate("Ladle1.HeatId", heat, step.now, heat, verdict=station.verdict)
+        yield Estimate("LF1.Incoming.Temperature", "next-9", step.now, 1571.0, 1561.0, 1581.0)
         yield Estimate('Yard.Odd"Name\\', "", step.now, 3)
         bath_c = told.get("bath_c")
         for tag, value in {
@@ -82,3 +90,65 @@ class Prompted(api.Predictor):
                 yield Estimate.none(tag, step.now, api.bad(Cause.MISSING_INPUT, "not known"), heat)
             else:
                 yield Estimate(tag, heat, step.now, value, value - 5, value + 5, verdict)
+
+
+_WATERFALL = {"Start": "At the last probe", "Arc": "Arc heating", "Walls": "Lost to the walls"}
+_LADLE_AMOUNTS = {"EnergyToTarget": "kWh", "CoolantToTarget": "kg"}
+_STEERED = dict.fromkeys(("Temperature", "EndTemperature", "TargetTemperature"), "°C")
+_STEERED |= {"EndTemperatureNoAction": "°C", "MinutesToDeparture": "min"}
+_UNITS = {
+    "BOF1": _STEERED
+    | {"Carbon": "%", "EndCarbon": "%", "CoolantToTarget": "kg", "ScrapToTarget": "kg"}
+    | {"OxygenToCarbon": "Nm³", "OxygenToTemperature": "Nm³", "Action": ""},
+    "LF1": _STEERED
+    | _LADLE_AMOUNTS
+    | {"ArcMinutesToTarget": "min"}
+    | {f"{when}.{t}": unit for when in ("IfEarly", "IfLate") for t, unit in _LADLE_AMOUNTS.items()}
+    | {f"Balance.{term}": "°C" if term == "Start" else "K" for term in _WATERFALL},
+    "Caster1": {"Temperature": "°C", "TundishTemperature": "°C", "Superheat": "K"},
+}
+_SCORED_BY = {
+    "Temperature": "probe_temperature_c",
+    "EndTemperature": "end_temperature_c",
+    "EndCarbon": "end_carbon_pct",
+    "TundishTemperature": "tundish_temperature_c",
+}
+_HALF_WIDTHS = {"°C": 5, "K": 4, "%": 0.02, "kWh": 300, "kg": 100, "Nm³": 150, "min": 1}
+
+
+class Dictated(api.Predictor):
+    """A whole line. Each tag shows the reading of its name; a text says why it is not Good.
+
+    `"DRIFT 1600 why"` is Uncertain, and `"STALE_INPUT - why"` is Bad.
+    """
+
+    def __init__(self, settings, site):
+        self.outputs = [
+            Output(
+                f"{station}.{part}",
+                _WATERFALL.get(part.removeprefix("Balance."), f"About {part}"),
+                unit,
+                (-1e5, 1e5) if unit in ("kg", "kWh", "Nm³") else (-200, 1900),
+                Shape.NUMBER if "." in part else Shape.ESTIMATE if unit else Shape.TEXT,
+                lifetime_s=60,
+                follows=station,
+                scored_by=_SCORED_BY.get(part),
+            )
+            for station, units in _UNITS.items()
+            for part, unit in units.items()
+        ]
+
+    def update(self, step):
+        for output in self.outputs:
+            station = step.stations[output.follows]
+            told = station.tags.get(output.tag.partition(".")[2])
+            value, verdict = told.value if told else "WRONG_PHASE - not now", api.GOOD
+            if isinstance(value, str) and " " in value:
+                cause, figure, reason = value.split(" ", 2)
+                value = None if figure == "-" else float(figure)
+                verdict = (api.bad if value is None else api.uncertain)(Cause[cause], reason)
+            low = high = None
+            if output.shape is Shape.ESTIMATE and value is not None:
+                half = _HALF_WIDTHS[output.unit]
+                low, high = max(0, value - half), value + half
+            yield Estimate(output.tag, station.present, step.now, value, low, high, verdict, "m-1")

@@ -28,7 +28,7 @@ export function plot(element, [x0, x1], [y0, y1], { xSteps, xLabel = String }) {
   const draw = (name, behind, data) =>
     svg(
       "svg",
-      { width, height, role: "img", "aria-label": name },
+      { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name },
       behind,
       axes,
       svg("svg", area, data),

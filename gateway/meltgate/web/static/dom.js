@@ -21,6 +21,8 @@ export function show(parent, ...children) {
   patch(parent, [...html("div", {}, children).childNodes]);
 }
 
+export const into = (selector, ...children) => show(document.querySelector(selector), children);
+
 function patch(parent, wanted) {
   wanted.forEach((node, index) => {
     const old = parent.childNodes[index];

@@ -1,5 +1,7 @@
 // Asking the gateway, and marking whatever it has not lately confirmed.
 
+import { html, into } from "./dom.js";
+
 const GIVE_UP_MS = 4000;
 const freshUntil = new WeakMap();
 
@@ -21,6 +23,15 @@ export async function refresh(element, address, freshMs, draw) {
   );
   element.classList.add("fed");
   markStale();
+}
+
+/** Draw a document about the past, or say why it can't be had. Asks again while that may help. */
+export async function askOnce(selector, address, draw) {
+  const reply = await fetch(address).catch(() => null);
+  if (reply?.ok) return into(selector, draw(await reply.json()));
+  const why = reply ? await reply.text() : "the gateway is not answering";
+  into(selector, html("p", { class: "miss", role: "alert" }, `This can't be shown: ${why}`));
+  if (!reply || reply.status >= 500) setTimeout(askOnce, GIVE_UP_MS, selector, address, draw);
 }
 
 export function repeat(pauseMs, work) {

@@ -1,18 +1,16 @@
 // The stations and ladles, laid out from the tags' own declarations.
 
-import { html, show } from "./dom.js";
-import { clock, label, reasons, value } from "./values.js";
+import { heatAddress, stationAddress } from "./addresses.js";
+import { html, into } from "./dom.js";
+import { label, reasons, value } from "./values.js";
 
 const STAGES = { bof: "Converter", lf: "Ladle furnace", rh: "Degasser", caster: "Caster" };
-const ORIGINS = {
-  simulated: "Simulated shop: no real steel",
-  playback: "Playback: these heats are not live",
-};
 const LEADING = ["Temperature", "Carbon"];
 /** With more stations than this, each card folds away all but its main values. */
 const MOST_IN_FULL = 8;
-const IN_BRIEF = ["EndTemperature", "Incoming.Superheat"];
-const isAdvice = (tag) => /[a-z]To[A-Z]/.test(tag.part);
+const IN_BRIEF = ["EndTemperature", "Superheat"];
+const isAdvice = ({ part }) => /^\w+To(Target|Carbon|Temperature)$/.test(part) || part === "Action";
+const isIncoming = ({ part }) => part.startsWith("Incoming.");
 
 export function drawShop(live) {
   const owners = new Map();
@@ -32,10 +30,9 @@ export function drawShop(live) {
   columns.push(["Other tags", others.filter((owner) => !isLadle(owner))]);
   const brief = Object.keys(live.stations).length > MOST_IN_FULL;
 
-  show(document.querySelector("#headline"), headline(live));
-  show(document.querySelector("#alarms"), alarms(live));
-  show(
-    document.querySelector("#stations"),
+  into("#alarms", alarms(live));
+  into(
+    "#stations",
     columns.map(
       ([title, cards]) =>
         cards.length > 0 &&
@@ -43,55 +40,39 @@ export function drawShop(live) {
           "div",
           { class: "stage" },
           html("h2", {}, title),
-          cards.map((card) => station(card, brief)),
+          cards.map((card) => station(card, brief, Object.hasOwn(live.stations, card[0]))),
         ),
     ),
   );
-  show(document.querySelector("#ladles"), ladles(others.filter(isLadle)));
+  into("#ladles", ladles(others.filter(isLadle)));
 }
 
-function headline(live) {
-  const state = (kind, words, title) => html("span", { class: `state ${kind}`, title }, words);
-  return [
-    ORIGINS[live.origin] && html("strong", { id: "origin" }, ORIGINS[live.origin]),
-    html(
-      "span",
-      { id: "health" },
-      Object.entries(live.sources).map(([name, { up, fault }]) =>
-        up ? state("up", `✓ ${name}`) : state("down", `✕ ${name} ${fault ? "lost" : "connecting"}`),
-      ),
-      live.healthy
-        ? state("up", "✓ healthy")
-        : state("down", "✕ not healthy", live.faults.join("\n")),
-    ),
-    html("time", { class: "figure" }, live.time > 0 && clock(live.time, true)),
-  ];
-}
-
+/** The gateway's own alarms are among its faults, which every page shows. */
 function alarms(live) {
   return Object.entries(live.tags)
-    .filter(([, tag]) => tag.shape === "alarm" && tag.value)
+    .filter(([name, tag]) => tag.shape === "alarm" && tag.value && !name.startsWith("Gateway."))
     .map(([name, tag]) =>
       html("li", {}, html("b", {}, `▲ ${name}`), tag.reason || tag.description),
     );
 }
 
-function station([name, tags], brief) {
+function station([name, tags], brief, hasPulpit) {
   const [heat, phase] = [tags.get("HeatId"), tags.get("Phase")];
   const empty = heat?.quality === "good" && !heat.value;
   const rest = [...tags.values()].filter((tag) => tag !== heat && tag !== phase);
-  const isMain = (tag) => tag.shape === "estimate";
+  const isMain = (tag) => tag.shape === "estimate" || tag.part === "Action";
   // An empty station explains its own missing values.
   const main = rest.filter(
     (tag) => isMain(tag) && !(empty && tag.follows && tag.quality === "bad"),
   );
   const leading = LEADING.flatMap((part) => main.filter((tag) => tag.part === part));
   const advice = main.filter(isAdvice);
-  const others = main.filter((tag) => !leading.includes(tag) && !isAdvice(tag));
+  const others = main.filter((tag) => !leading.includes(tag) && !isAdvice(tag) && !isIncoming(tag));
   const particulars = [
     rows(others.filter((tag) => !(brief && IN_BRIEF.includes(tag.part)))),
     html("div", { class: "advice" }, advice.length > 0 && [html("h4", {}, "Advice"), rows(advice)]),
-    html("div", {}, reasons([heat, phase, ...main].filter(Boolean))),
+    html("div", {}, reasons([heat, phase, ...main].filter((tag) => tag && !isIncoming(tag)))),
+    incoming(main.filter(isIncoming)),
   ];
   const more = rest.filter((tag) => !isMain(tag));
   return html(
@@ -100,8 +81,8 @@ function station([name, tags], brief) {
     html(
       "h3",
       {},
-      name,
-      html("span", { class: "heat" }, heat && !empty && value(heat)),
+      hasPulpit ? html("a", { href: stationAddress(name) }, name) : name,
+      html("span", { class: "heat" }, heat && !empty && heatId(heat)),
       phase && html("span", { class: "phase" }, value(phase)),
     ),
     html(
@@ -118,7 +99,23 @@ function station([name, tags], brief) {
         html("summary", {}, brief ? "Advice, reasons and more" : "More tags"),
         brief && particulars,
         rows(more),
+        reasons(more),
       ),
+  );
+}
+
+const heatId = (tag) => (tag.value ? html("a", { href: heatAddress(tag.value) }, value(tag)) : value(tag));
+
+/** These are about the next heat, not the one in the card's title. */
+function incoming(tags) {
+  const heat = tags.find((tag) => tag.heat)?.heat;
+  const none = tags.every((tag) => tag.cause === "no_heat");
+  const named = tags.map((tag) => ({ ...tag, part: tag.part.replace("Incoming.", "") }));
+  const id = none ? "none" : heat && html("a", { href: heatAddress(heat) }, html("bdi", {}, heat));
+  return html(
+    "div",
+    { class: "incoming" },
+    tags.length > 0 && [html("h4", {}, "Next heat ", id), !none && [rows(named), reasons(named)]],
   );
 }
 
@@ -144,7 +141,7 @@ function ladles(all) {
         "h3",
         {},
         label(name).replace(/\d+$/, " $&"),
-        html("span", { class: "heat" }, value(tags.get("HeatId"))),
+        html("span", { class: "heat" }, heatId(tags.get("HeatId"))),
       ),
       rows([
         { ...now, part: "Now" },

@@ -1,5 +1,6 @@
 // The latest frame of each spectrometer.
 
+import { address } from "./addresses.js";
 import { plot } from "./chart.js";
 import { html, inView, keyed, show, svg } from "./dom.js";
 import { refresh } from "./feed.js";
@@ -30,7 +31,7 @@ export function refreshSpectra(stations) {
   const panels = keyed(document.querySelector("#spectra"), stations, make).filter(inView);
   return Promise.all(
     panels.map(({ lastChild: card, dataset }) =>
-      refresh(card, `data/spectrum?id=${encodeURIComponent(dataset.key)}`, FRESH_MS, (frame) => {
+      refresh(card, address("data/spectrum", { id: dataset.key }), FRESH_MS, (frame) => {
         card.classList.toggle("old", frame.age_s > OLD_FRAME_S);
         show(card.firstChild, caption(frame));
         show(card.lastChild, chart(card.lastChild, frame));

@@ -3,55 +3,50 @@
 import { html } from "./dom.js";
 
 export const MARKS = { good: "", uncertain: "?", bad: "✕" };
-const WHOLE_UNITS = ["°C", "K", "kg", "kWh", "Nm³"];
+const MOST_NAMED = 2;
 
-export function number(value, unit, like = value) {
-  const size = Math.abs(like);
-  let decimals = size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0;
-  if (WHOLE_UNITS.includes(unit)) decimals = 0;
-  return value
+/** For results and differences. A tag's figure and interval come written from the gateway. */
+export const number = (size, decimals = 0) =>
+  size
     .toFixed(decimals)
     .replace(/^-(?=[0.]*$)/, "")
     .replace("-", "−");
-}
 
-function text({ value, unit, shape }) {
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  return typeof value === "number" && shape !== "count" ? number(value, unit) : String(value);
-}
+export const signed = (size, decimals = 0) => number(size, decimals).replace(/^(?=[\d.]*[1-9])/, "+");
+
+export const worst = (tags) =>
+  Object.keys(MARKS).findLast((quality) => tags.some((tag) => tag.quality === quality));
+
+export const mark = (quality) =>
+  MARKS[quality] && html("b", { class: `mark ${quality}`, role: "img", "aria-label": quality }, MARKS[quality]);
 
 export function value(tag) {
-  const { quality, unit, low, high } = tag;
+  const { quality, unit, figure, interval } = tag;
   const shown = quality !== "bad" && tag.value !== null;
-  const banded = shown && low !== null && high !== null;
+  const text = figure ?? (typeof tag.value === "boolean" ? (tag.value ? "yes" : "no") : String(tag.value));
   return html(
     "span",
     { class: `value ${quality}`, "data-tag": tag.name, title: tag.reason || null },
-    shown && tag.simulated && html("span", { class: "sim" }, "SIM"),
-    MARKS[quality] &&
-      html("b", { class: "mark", role: "img", "aria-label": quality }, MARKS[quality]),
-    html("bdi", { class: "figure" }, shown ? text(tag) : "–"),
-    shown && unit && html("span", { class: "unit" }, unit),
-    banded && html("span", { class: "spread" }, spread(tag)),
+    html(
+      "span",
+      { class: figure && "whole" },
+      shown && tag.simulated && html("span", { class: "sim" }, "SIM"),
+      mark(quality),
+      html("bdi", { class: "figure" }, shown ? text : "–"),
+      shown && unit && html("span", { class: "unit" }, unit),
+    ),
+    shown && interval && [" ", html("span", { class: "spread" }, interval)],
   );
 }
 
-function spread({ value, low, high, unit }) {
-  const [below, above] = [value - low, high - value];
-  const part = (amount) => number(amount, unit, value);
-  // Only a band that is about even may be written as ±.
-  if (Math.abs(above - below) > 0.2 * (high - low)) return `(${part(low)} to ${part(high)})`;
-  return `±${part(Math.max(below, above))}`;
-}
-
-/** Why some of these tags are not Good: each reason once. */
+/** Why some of these tags are not Good: each reason once, with the tags that it is about. */
 export function reasons(tags) {
-  const found = new Map(tags.map((tag) => [tag.quality + tag.reason, tag]));
-  const lines = [...found.values()]
-    .filter((tag) => tag.quality !== "good")
-    .map(({ reason, quality }) =>
-      html("li", { class: quality }, html("b", { class: "mark" }, MARKS[quality]), reason),
-    );
+  const doubted = tags.filter((tag) => tag.quality !== "good");
+  const lines = [...Map.groupBy(doubted, (tag) => tag.quality + tag.reason).values()].map((alike) => {
+    const [{ quality, reason }] = alike;
+    const names = alike.length <= MOST_NAMED ? alike.map((tag) => label(tag.part)).join(", ") : `${alike.length} tags`;
+    return html("li", {}, mark(quality), `${names}: ${reason}`);
+  });
   return lines.length > 0 && html("ul", { class: "reasons" }, lines);
 }
 
@@ -67,4 +62,10 @@ export function label(name) {
 export function clock(time, seconds = false) {
   const timeStyle = seconds ? "medium" : "short";
   return new Date(time * 1000).toLocaleTimeString("en-GB", { timeStyle });
+}
+
+export function date(time, withZone = false) {
+  const parts = { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+  const timeZoneName = withZone ? "short" : undefined;
+  return new Date(time * 1000).toLocaleString("en-GB", { ...parts, timeZoneName });
 }

@@ -1,51 +1,22 @@
-// Each heat's temperature from tap to caster.
+// A heat's temperature from charge to tundish.
 
 import { plot } from "./chart.js";
-import { html, inView, keyed, show, svg } from "./dom.js";
-import { refresh } from "./feed.js";
-import { clock } from "./values.js";
+import { html, svg } from "./dom.js";
+import { MARKS, clock } from "./values.js";
 
-const FRESH_MS = 8000;
 const TIME_STEPS_S = [5, 10, 15, 30, 60, 120, 240].map((minutes) => 60 * minutes);
 const BEFORE_TAP_S = 300;
 
-export async function refreshHeats(stations) {
-  const list = document.querySelector("#heats");
-  await refresh(list, "data/heats", FRESH_MS, (heats) => {
-    const make = () =>
-      html("article", { class: "card" }, html("h3", {}), html("div", { class: "plot" }));
-    keyed(
-      list,
-      heats.map(({ heat }) => heat),
-      make,
-    ).forEach((card, index) => {
-      const { heat, grade, gone } = heats[index];
-      show(
-        card.firstChild,
-        html("bdi", {}, heat),
-        html("bdi", { class: "note" }, grade),
-        gone && html("span", { class: "phase" }, "gone"),
-      );
-    });
-  });
-  // Only curves in view are asked for, so a large shop costs the gateway no more than a small one.
-  for (const card of [...list.children].filter(inView)) {
-    await refresh(card, `data/heat?id=${encodeURIComponent(card.dataset.key)}`, FRESH_MS, (curve) =>
-      show(card.lastChild, chart(card.lastChild, curve, stations)),
-    );
-  }
-}
-
-function chart(element, { time, legs, ways }, stations) {
-  const lines = [...legs.map((leg) => leg.points), ...ways];
+/** With `fromTap`, a tapped heat's blow is left out, since its rise flattens all that follows. */
+export function curve(element, { time, legs, ways }, { fromTap }) {
+  const lines = [...legs.flatMap((leg) => [leg.points, leg.tundish]), ...ways];
   const [first] = legs;
-  // Once the heat is tapped, the whole blow's rise would flatten all that follows.
-  const tapped = stations[first.station] === "bof" && first.ended;
+  const tapped = fromTap && first.stage === "bof" && first.ended;
   const tapFrom =
     tapped && Math.min(first.ended - BEFORE_TAP_S, (first.probes.at(-1)?.[0] ?? Infinity) - 60);
   const start = Math.max(first.began, tapFrom || 0);
   const points = lines.flat().filter(([at, value]) => value !== null && at >= start);
-  const probes = legs.flatMap((leg) => leg.probes).filter(([at]) => at >= start);
+  const probes = legs.flatMap((leg) => leg.probes).filter(([at, , quality]) => at >= start && quality !== "bad");
   const values = [
     ...points.flatMap(([, value, low, high]) => [value, low ?? value, high ?? value]),
     ...probes.map(([, value]) => value),
@@ -58,10 +29,12 @@ function chart(element, { time, legs, ways }, stations) {
     ...legs.map((leg) => leg.ended ?? time),
     ...points.map(([at]) => at),
   );
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const room = Math.max(5, (most - least) / 8);
   const { x, y, top, bottom, path, draw } = plot(
     element,
     [start, end + (end - start) / 50],
-    [Math.min(...values) - 5, Math.max(...values) + 5],
+    [least - room, most + room],
     { xSteps: TIME_STEPS_S, xLabel: clock },
   );
   const span = (leg) => [x(Math.max(leg.began, start)), x(leg.ended ?? time)];
@@ -79,11 +52,14 @@ function chart(element, { time, legs, ways }, stations) {
       leg.station,
     ),
   ];
+  // A target looks the same whatever its quality, which its label gives.
   const target = (leg, [x1, x2] = span(leg), [, value, , , quality] = leg.target) =>
     svg(
-      "line",
-      { class: `target ${quality}`, x1, x2, y1: y(value), y2: y(value) },
+      "g",
+      { class: `target ${quality}` },
       svg("title", {}, `Target ${value.toFixed(0)} °C, ${quality}`),
+      svg("line", { x1, x2, y1: y(value), y2: y(value) }),
+      MARKS[quality] && svg("text", { x: x1 + 2, y: y(value) - 4 }, `${MARKS[quality]} target`),
     );
   const band = (run) =>
     run.every(([, , low, high]) => low !== null && high !== null) &&
@@ -91,11 +67,13 @@ function chart(element, { time, legs, ways }, stations) {
       class: "band",
       d: path([...run.map((p) => [p[0], p[2]]), ...run.map((p) => [p[0], p[3]]).reverse()]),
     });
-  const probe = ([at, value, quality]) =>
+  const probe = ([at, value, quality], centre = { cx: x(at), cy: y(value) }) =>
     svg(
-      "circle",
-      { class: `probe ${quality}`, cx: x(at), cy: y(value), r: 3.5 },
+      "g",
+      {},
       svg("title", {}, `Probe ${value.toFixed(0)} °C at ${clock(at)}, ${quality}`),
+      svg("circle", { class: "reach", r: 12, ...centre }),
+      svg("circle", { class: `probe ${quality}`, r: 3.5, ...centre }),
     );
   const stretches = lines.flatMap(runs);
   return draw(
@@ -110,7 +88,7 @@ function chart(element, { time, legs, ways }, stations) {
           d: path(run.length > 1 ? run : [run[0], run[0]]),
         }),
       ),
-      probes.map(probe),
+      probes.map((each) => probe(each)),
     ],
   );
 }
