@@ -11,7 +11,7 @@ import pytest
 
 from host.journals import START, T, add_heat, contents, crashed, open_journal, temperatures
 from meltgate.api import Reading, Step, UserError
-from meltgate.journal import FILE, JournalReader, StoredResult
+from meltgate.journal import FILE, StoredResult
 from meltgate.service.recorders import RecorderThread
 from support import until
 
@@ -222,5 +222,4 @@ def test_a_stopped_gateway_leaves_the_whole_journal_in_its_file(tmp_path):
     with open_journal(tmp_path) as journal:
         add_heat(journal, "7", START)
     assert (tmp_path / LOG).stat().st_size == 0
-    with JournalReader(tmp_path) as reader:
-        assert reader.labelled() == {"LF1": 1}
+    assert temperatures(tmp_path) == [1600]

@@ -13,6 +13,7 @@ from meltgate.system.files import scratch_database
 _NOT_HISTORY = {
     "readings": "id > (SELECT after_reading FROM live.snapshot)",
     "estimates": "0",
+    "stay_events": "began > (SELECT max(began) FROM live.stay_events) - 2 * 86400",
 }
 """Of these tables, the rows that a restart needs."""
 
