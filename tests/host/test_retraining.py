@@ -10,11 +10,14 @@ import pytest
 
 from host.furnace import Furnace
 from host.outside.linear import bundle
+from meltgate.api import UserError
 from meltgate.bundles import write_bundle
 from meltgate.journal import JournalReader
 from meltgate.service.assembly import SHIPPED_PREDICTORS
 from meltgate.service.control_client import request
 from meltgate.service.retraining.schedule import DAY_S, StationSchedule
+from meltgate.service.retraining.training_process import Job, train
+from meltgate.settings.retraining import RetrainingSettings
 from support import GatewayProcess, until
 
 END = "LF1.EndTemperature"
@@ -168,6 +171,13 @@ async def test_a_training_that_fails_or_is_killed_is_done_again_and_promotion_is
         assert (await shop.forecast())[0] == "good"
         await shop.command("rollback", "LF1")
         assert await shop.forecast() == ("uncertain", "textbook")
+
+
+async def test_a_training_that_takes_too_long_is_ended(tmp_path):
+    settings = RetrainingSettings(timeout_min=1e-5)
+    job = Job(state=tmp_path, stations={}, settings=settings, only=[], since=0, now=0)
+    with pytest.raises(UserError, match="took more than"):
+        await train(job)
 
 
 async def test_a_balance_is_shadowed_and_a_bundle_that_outranks_it_needs_evidence(tmp_path):

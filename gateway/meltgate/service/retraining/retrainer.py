@@ -145,7 +145,7 @@ class Retrainer:
             self._shown.stations[name] = f"training, as {reason}"
         try:
             await train(job)
-        except (UserError, OSError) as error:
+        except Exception as error:
             failure = f"the training failed: {error}"
         for name, waiting in stations.items():
             schedule, fault = self._schedule.at(name), failure or await self._try_out(job, name)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -58,13 +59,14 @@ async def train(job: Job) -> None:
     except TimeoutError:
         raise UserError(f"it took more than {job.settings.timeout_min:g} minutes") from None
     finally:
-        if child.returncode is None:
+        # The whole group, since a trainer may have workers of its own.
+        with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
-            await child.wait()
+        await child.wait()
         child.stdin.close()
         await asyncio.to_thread(shutil.rmtree, job.folder / "records", ignore_errors=True)
     if status < 0:
-        raise UserError(f"it was ended by {signal.Signals(-status).name}")
+        raise UserError(f"it was ended by signal {-status}")
     if status:
         last_line = job.log.read_text(errors="replace").strip().rpartition("\n")[2]
         raise UserError(last_line[:300] or f"it ended with status {status}")
