@@ -1,4 +1,8 @@
+from datetime import datetime
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from meltgate.errors import UserError
 from meltgate.tables import TableOptions, format_time, read_table
@@ -35,6 +39,26 @@ def times(saved):
 )
 def test_local_spellings_give_the_same_instant(times, cell):
     assert times(cell) == ["2024-03-14T13:05:00Z"]
+
+
+@given(st.datetimes(datetime.fromisoformat("1000-01-01")), st.sampled_from("T "), st.data())
+def test_an_iso_time_with_any_one_slip_reads_the_same_alone_and_among_other_forms(
+    tmp_path_factory, moment, mark, data
+):
+    """Alone it may take the quick way, which must know no more and no less than the other."""
+    cell = moment.isoformat(mark, "seconds") + data.draw(st.sampled_from(["", "Z"]))
+    at = data.draw(st.integers(0, 30))
+    cell = cell[:at] + data.draw(st.sampled_from("09:-+ .Zé")) * (at < len(cell)) + cell[at + 1 :]
+
+    def read(more):
+        path = tmp_path_factory.getbasetemp() / "times.csv"
+        path.write_text(f"heat;time\n1;{cell}\n{more}", "utf-8")
+        try:
+            return read_table(path).times("time")[0]
+        except UserError:
+            return None
+
+    assert read("") == read("2;2024-03-14T15:05+02:00\n")
 
 
 def test_one_plain_date_settles_the_order_of_its_column(times):

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from meltgate.errors import UserError
-from meltgate.tables import read_table, write_table
+from meltgate.tables import format_time, read_table, write_columns, write_table
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
@@ -35,3 +35,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(UserError, match="No space left"):
         write_table(tmp_path / "out.csv", ["heat"], rows())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["heat\n1\n"]
+
+
+@given(st.lists(st.tuples(st.text(), st.floats(), st.floats(0, 4e9) | st.integers(0, 4 * 10**9))))
+def test_columns_are_written_as_their_rows_are(tmp_path_factory, rows):
+    folder, names = tmp_path_factory.getbasetemp(), ("heat", "x", "time")
+    rows = [(heat, x + 0.0, float(time)) for heat, x, time in rows]
+    write_table(folder / "rows.csv", names, [(h, x, format_time(t)) for h, x, t in rows])
+    columns = (np.array([row[n] for row in rows], float if n else object) for n in range(3))
+    write_columns(folder / "columns.csv", dict(zip(names, columns, strict=True)))
+    assert (folder / "columns.csv").read_bytes() == (folder / "rows.csv").read_bytes()

@@ -3,13 +3,13 @@
 from meltgate.tables._column import LABELS, BadCell
 from meltgate.tables._events import EVENT_COLUMNS, EventLog, read_events, write_events
 from meltgate.tables._heat_table import require_heat_table
+from meltgate.tables._iso import format_time
 from meltgate.tables._layout import Dropped
 from meltgate.tables._limits import MAX_ROWS
 from meltgate.tables._names import column_name
 from meltgate.tables._options import TableOptions
 from meltgate.tables._rows import read_lines
 from meltgate.tables._table import Table, read_table, table_of
-from meltgate.tables._times import format_time
 from meltgate.tables._writing import csv_text, write_columns, write_table
 
 __all__ = [

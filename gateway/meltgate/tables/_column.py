@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from meltgate.tables._names import TIME, column_name, wildcard
 from meltgate.tables._numbers import AMBIGUOUS, clock_seconds, marks_shown, readings, split_unit
 from meltgate.tables._options import TableOptions
 from meltgate.tables._texts import are_bare, unguard
-from meltgate.tables._times import BadTime, parse_times
+from meltgate.tables._times import BadTime, in_zone, iso_seconds, text_seconds
 
 LABELS = (HEAT, PHASE, "grade", "planned_route")
 """Text even where they look like numbers: heat 007, grade 1.4301."""
@@ -110,7 +110,7 @@ class Column:
 
     def blanks(self) -> NDArray[np.bool_]:
         """The cells with nothing in them. A word for "missing", such as `#N/A`, is something."""
-        return np.asarray((self.cells == "") | np.strings.isspace(self.cells))
+        return np.asarray(~self.cells.astype(bool) | np.strings.isspace(self.cells))
 
     def times(self) -> Seconds:
         """In the hour that comes twice when the clocks go back, the rows' order decides."""
@@ -121,10 +121,18 @@ class Column:
 
     def earliest_and_latest(self) -> tuple[Seconds, Seconds]:
         """The two instants that each time may mean. They differ in the hour that comes twice."""
+        rows, both = self.cells.astype(bool), np.full((2, len(self.cells)), np.nan)
+        filled = (
+            self if rows.all() else replace(self, cells=self.cells[rows], lines=self.lines[rows])
+        )
+        options = self.dialect.options
+        hinted = options.date_format or (options.trained and options.trained.date_format)
+        quick = None if hinted or options.missing else iso_seconds(filled.cells)
         try:
-            return parse_times(self.texts(), self.dialect.options)
+            both[:, rows] = in_zone(*(quick or text_seconds(filled.texts(), options)), options)
         except BadTime as fault:
-            raise self.error(fault.row, fault.complaint) from None
+            raise filled.error(fault.row, fault.complaint) from None
+        return both[0], both[1]
 
     def error(self, row: int, complaint: str) -> BadCell:
         line, shown = int(self.lines[row]), str(self.cells[row]).strip()[:60]
@@ -138,7 +146,9 @@ class Column:
     @cached_property
     def _plain(self) -> NDArray[np.float64] | None:
         """The quick way, for the usual column: bare numbers with one evident decimal mark."""
-        cells: list[str] = self.texts() if self.dialect.missing else self.cells.tolist()
+        spelt = np.array(self.texts(), object) if self.dialect.missing else self.cells
+        filled = spelt.astype(bool)
+        cells: list[str] = (spelt if filled.all() else spelt[filled]).tolist()
         joined = "\n".join(cells)
         if not _PLAIN.fullmatch(joined):
             return None
@@ -148,10 +158,10 @@ class Column:
             if self._decimal({mark} if evident else set(), joined) != mark:
                 return None
         if mark == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
-        values = np.full(len(cells), np.nan)
+            cells = joined.replace(",", ".").split("\n")
+        values = np.full(len(spelt), np.nan)
         try:
-            values[np.fromiter(map(bool, cells), bool)] = list(map(float, filter(None, cells)))
+            values[filled] = np.fromiter(map(float, cells), np.float64)
         except ValueError:
             return None
         return values

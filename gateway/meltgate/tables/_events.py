@@ -25,11 +25,11 @@ from meltgate.api import (
     kind_of,
 )
 from meltgate.tables._column import LABELS, Column
+from meltgate.tables._iso import format_time
 from meltgate.tables._layout import Dropped, read_grid
 from meltgate.tables._names import TIME, Choices, column_name
 from meltgate.tables._options import TableOptions
 from meltgate.tables._table import assemble, named_columns, with_meaning
-from meltgate.tables._times import format_time
 from meltgate.tables._writing import write_table
 
 Rows = NDArray[np.intp]

@@ -158,26 +158,28 @@ def _pack(
     path: Path, batches: Iterable[Batch], width: int
 ) -> tuple[Cells, NDArray[np.int64], dict[int, int]]:
     """The rows cut or padded to one width, their lines, and the length of any that lost cells."""
-    packed = []
     lines: list[int] = []
     overlong = {}
-    for batch in batches:
+
+    def cells_of(batch: Batch) -> Iterator[str]:
         for row, cells in enumerate(batch.rows if set(map(len, batch.rows)) != {width} else ()):
             if len(cells) > width and (extent := _extent(cells)) > width:
                 overlong[len(lines) + row] = extent
             cells[width:] = []
             cells += [""] * (width - len(cells))
-        lines += batch.lines
+        lines.extend(batch.lines)
         check_size(path, len(lines) * width, MAX_CELLS, "cells")
-        packed.append(np.array(list(itertools.chain.from_iterable(batch.rows)), StringDType()))
-    return np.concatenate(packed).reshape(-1, width), np.array(lines, np.int64), overlong
+        return itertools.chain.from_iterable(batch.rows)
+
+    packed = np.fromiter(itertools.chain.from_iterable(map(cells_of, batches)), StringDType())
+    return packed.reshape(-1, width), np.array(lines, np.int64), overlong
 
 
 def _not_data(header: list[str], cells: Cells) -> dict[int, str]:
     """The reason for leaving out each row that is no record."""
     if not len(cells):
         return {}
-    filled = cells != ""
+    filled = cells.astype(bool)
     counts, starts = filled.sum(axis=1), filled.argmax(axis=1)
     labels: list[str] = cells[:, 0].tolist()
     for row in np.flatnonzero(starts).tolist():

@@ -24,7 +24,7 @@ def is_missing(cell: str) -> bool:
 
 def guard(text: str) -> str:
     """The cell for a text, which a spreadsheet won't run and `unguard` reads back the same."""
-    return f"'{text}" if _needs_guard(text) else text
+    return f"'{text}" if not text.isdecimal() and _needs_guard(text) else text
 
 
 def unguard(cell: str) -> str:

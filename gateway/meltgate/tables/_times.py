@@ -1,11 +1,11 @@
 """The spellings of a date and time."""
 
 import contextlib
-import functools
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -47,7 +47,8 @@ _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
 _ISO = re.compile(r"\d{4}-")
 _PLAIN_CLOCK = re.compile(r" (?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?")
-_EPOCH = datetime.fromtimestamp(0, UTC)
+_EPOCHS = datetime.fromtimestamp(0, UTC), datetime.fromisoformat("1970-01-01")
+"""For moments with a zone, and without."""
 _EXCEL_EPOCH = datetime.fromisoformat("1899-12-30")
 _EXCEL_DAYS = (30_000, 80_000)
 """1982 to 2119."""
@@ -68,30 +69,36 @@ class _Doubt(Exception):
     """A value that could be read, were more known."""
 
 
-def format_time(epoch_s: float) -> str:
-    """ISO 8601 in UTC, to the millisecond if the second is not whole."""
-    moment = datetime.fromtimestamp(round(epoch_s, 3), UTC)
-    digits = "milliseconds" if moment.microsecond else "seconds"
-    return moment.isoformat(timespec=digits).replace("+00:00", "Z")
+def iso_seconds(cells: NDArray[Any]) -> tuple[Seconds, NDArray[np.bool_]] | None:
+    """As `text_seconds` and much faster, if all are like `2024-03-14 13:05:00`, or end in Z."""
+    if not len(cells) or not 19 <= np.strings.str_len(cells).max() <= 20:
+        return None
+    try:
+        spelt = cells.astype("S20")
+        letters = spelt.view(np.uint8).reshape(-1, 20)
+        marks, zones = letters[:, [4, 7, 13, 16]], letters[:, 19]
+        regular = (marks == list(b"--::")).all() and ((zones == 0) | (zones == ord("Z"))).all()
+        if not regular or letters[:, 0].min() < ord("1") or letters[:, 18].min() < ord("0"):
+            return None
+        return spelt.astype("S19").astype("datetime64[s]").astype(np.float64), zones == 0
+    except ValueError:
+        return None
 
 
-def format_times(epochs_s: Seconds) -> list[str]:
-    """As `format_time`, and empty for NaN."""
-    whole = epochs_s % 1 == 0
-    moments = np.where(whole, epochs_s, 0).astype(np.int64).astype("datetime64[s]")
-    texts: list[str] = np.datetime_as_string(moments, timezone="UTC").tolist()
-    for row in np.flatnonzero(~whole).tolist():
-        texts[row] = "" if np.isnan(epochs_s[row]) else format_time(epochs_s[row])
-    return texts
-
-
-def parse_times(texts: Sequence[str], options: TableOptions) -> tuple[Seconds, Seconds]:
-    """The earliest and the latest that each text may mean, in seconds since 1970; NaN if empty."""
+def text_seconds(texts: Sequence[str], options: TableOptions) -> tuple[Seconds, NDArray[np.bool_]]:
+    """Since 1970 and NaN if empty, and which texts state no zone. Those count as if in UTC."""
     rows = np.flatnonzero(np.fromiter(map(bool, texts), bool, len(texts)))
-    seconds, local = _seconds(_moments(list(filter(None, texts)), rows, options))
-    first, last = np.full((2, len(texts)), np.nan)
-    first[rows] = last[rows] = seconds
-    rows, wall = rows[local], seconds[local]
+    seconds, local = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+    seconds[rows], local[rows] = _seconds(_moments(list(filter(None, texts)), rows, options))
+    return seconds, local
+
+
+def in_zone(
+    seconds: Seconds, local: NDArray[np.bool_], options: TableOptions
+) -> tuple[Seconds, Seconds]:
+    """The earliest and the latest instant that each time may mean."""
+    first, last = seconds.copy(), seconds.copy()
+    rows, wall = np.flatnonzero(local), seconds[local]
     if options.timezone is None:
         if (at := clocks_put_back(wall)) is not None:
             raise BadTime(int(rows[at]), _BACKWARDS)
@@ -107,9 +114,10 @@ def parse_times(texts: Sequence[str], options: TableOptions) -> tuple[Seconds, S
 
 def _moments(texts: list[str], rows: NDArray[np.intp], options: TableOptions) -> list[datetime]:
     hint = options.date_format or (options.trained and options.trained.date_format)
-    if not hint and texts and _ISO.match(texts[0]):
-        with contextlib.suppress(ValueError):
-            return list(map(datetime.fromisoformat, texts))
+    if texts and hint in (None, "day-first", "month-first"):
+        with contextlib.suppress(ValueError, OverflowError, _Doubt):
+            iso = texts if _ISO.match(texts[0]) else _as_iso(texts, options)
+            return list(map(datetime.fromisoformat, iso))
     moments: list[datetime] = []
     try:
         moments.extend(map(_parser(texts, options), texts))
@@ -122,12 +130,21 @@ def _moments(texts: list[str], rows: NDArray[np.intp], options: TableOptions) ->
     return moments
 
 
+def _as_iso(texts: list[str], options: TableOptions) -> Iterable[str]:
+    """The quick way for the usual column, of a day and a plain clock time: read each day once."""
+    days = [text.partition(" ")[0] for text in texts]
+    clocks = list(map(str.removeprefix, texts, days))
+    if not all(map(_PLAIN_CLOCK.fullmatch, set(clocks))):
+        raise ValueError
+    parse = _parser(distinct := [f"{day} 0:00" for day in dict.fromkeys(days)], options)
+    iso = {day.partition(" ")[0]: parse(day).date().isoformat() for day in distinct}
+    return map(operator.add, map(iso.__getitem__, days), clocks)
+
+
 def _seconds(moments: list[datetime]) -> tuple[Seconds, NDArray[np.bool_]]:
-    """Since 1970, and which moments state no zone. Those are counted as if in UTC."""
     local = [moment.tzinfo is None for moment in moments]
-    epochs = map((_EPOCH, _EPOCH.replace(tzinfo=None)).__getitem__, local)
-    spans = map(timedelta.total_seconds, map(operator.sub, moments, epochs))
-    return np.fromiter(spans, np.float64, len(moments)), np.array(local, bool)
+    spans = map(operator.sub, moments, map(_EPOCHS.__getitem__, local))
+    return np.fromiter(map(timedelta.total_seconds, spans), np.float64), np.array(local, bool)
 
 
 def _parser(texts: Sequence[str], options: TableOptions) -> Callable[[str], datetime]:
@@ -145,16 +162,7 @@ def _parser(texts: Sequence[str], options: TableOptions) -> Callable[[str], date
             return _from_days if hint == "excel" else _refuse_days
         return _from_seconds
     order = given or _order_shown(texts) or hint
-    iso_day = functools.cache(lambda day: _from_date(day, order).date().isoformat())
-
-    def parse(text: str) -> datetime:
-        # A day is slow to read but comes on many rows, so it is read once.
-        day = text.partition(" ")[0]
-        if day[-1].isdigit() and _PLAIN_CLOCK.fullmatch(clock := text[len(day) :]):
-            return datetime.fromisoformat(iso_day(day) + clock)
-        return _from_date(text, order)
-
-    return parse
+    return lambda text: _from_date(text, order)
 
 
 def _by_pattern(text: str, pattern: str) -> datetime:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,11 +15,12 @@ from numpy.typing import NDArray
 
 from meltgate.errors import UserError
 from meltgate.system.files import replacing
+from meltgate.tables._iso import format_times
 from meltgate.tables._names import TIME
 from meltgate.tables._texts import guard
-from meltgate.tables._times import format_times
 
-_ROWS_AT_ONCE = 1 << 16
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
+_ROWS_AT_ONCE = 4096
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -60,15 +62,18 @@ def _cells(name: str, values: NDArray[Any]) -> list[str]:
         return format_times(values)
     if values.dtype != object:
         distinct, which = np.unique(values, return_inverse=True)
-        cells: list[str] = np.array(list(map(_cell, distinct.tolist())), object)[which].tolist()
+        numbers = map(str.removesuffix, map(repr, distinct.tolist()), itertools.repeat(".0"))
+        cells: list[str] = np.where(np.isfinite(distinct), np.fromiter(numbers, object), "")[
+            which
+        ].tolist()
         return cells
-    given = values.tolist()
+    given: list[Any] = values.tolist()
     spelt = {value: _quoted(_cell(value)) for value in set(given)}
-    return list(map(spelt.__getitem__, given))
+    return given if list(spelt) == list(spelt.values()) else list(map(spelt.__getitem__, given))
 
 
 def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if re.search('[,"\r\n]', cell) else cell
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def _cell(value: object) -> str:

@@ -119,7 +119,7 @@ def _stations(looks: Sequence[_Look]) -> dict[str, Stage]:
         code
         for look in looks
         if (column := look.named(_STATION))
-        for code in ids(look.table, column)
+        for code in ids(look.table, column).distinct
     }
     found = [_station_for(code, usual) for code in sorted(codes - {""})] or [f"{usual.upper()}1"]
     return {n: next((s for s in Stage if n.lower().startswith(s)), usual) for n in found}
@@ -137,7 +137,7 @@ def _entry(look: _Look, twin: _Look | None, stations: list[str]) -> Iterator[str
     yield f"heat = {look.quoted(look.heat)}"
     if column := look.named(_STATION):
         columns.remove(column)
-        codes = sorted(set(ids(table, column)) - {""})
+        codes = sorted(set(ids(table, column).distinct) - {""})
         names = {c: s for c in codes for t in Stage if (s := _station_for(c, t)) in stations}
         yield f"station_column = {look.quoted(column)}"
         yield f"stations = {{ {', '.join(f'{_key(c)} = {_text(s)}' for c, s in names.items())} }}"
@@ -169,7 +169,7 @@ def _materials(look: _Look, material: str, columns: list[str]) -> Iterator[str]:
     weights = [name for name in columns if look.numbers(name).size]
     weights.sort(key=lambda name: not re.search("weight|mass|kg|amount|вес|масс", name))
     yield "# List several codes to sum them under a name that the models know, such as alloy_kg."
-    for code in sorted(set(ids(look.table, material)) - {""}) if weights else ():
+    for code in sorted(set(ids(look.table, material).distinct) - {""}) if weights else ():
         keys = f"column = {look.quoted(weights[0])}, code = {look.quoted(material)}"
         signal = _key(f"added_{column_name(code)}_kg")
         yield f"signals.{signal} = {{ {keys}, codes = [{_text(code)}] }}"

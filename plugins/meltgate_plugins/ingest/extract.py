@@ -1,6 +1,8 @@
 """What one of a plant's tables has to say, once the recipe has been applied to it."""
 
+import itertools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +15,27 @@ from meltgate_plugins.ingest.recipe import TableSpec
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
+
+
+class Labels:
+    """A column of texts that repeat, such as heat ids. Work on it is done once for each text."""
+
+    def __init__(self, texts: list[str]) -> None:
+        numbers = dict(zip(dict.fromkeys(texts), itertools.count()))
+        self.distinct = list(numbers)
+        self.codes = np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
+        """Each row's place in `distinct`."""
+
+    def __getitem__(self, row: int | np.intp) -> str:
+        return self.distinct[int(self.codes[row])]
+
+    def respelt(self, spelling: Callable[[str], str]) -> "Labels":
+        new = Labels(list(map(spelling, self.distinct)))
+        new.codes = new.codes[self.codes]
+        return new
+
+    def where(self, holds: Callable[[str], object]) -> Mask:
+        return np.fromiter(map(holds, self.distinct), bool, len(self.distinct))[self.codes]
 
 
 class Series(NamedTuple):
@@ -42,8 +65,10 @@ class Extract:
     """The table's name in the recipe."""
     spec: TableSpec
     table: Table
-    heats: list[str]
-    stations: list[str]
+    heats: Labels
+    keys: Labels
+    """Each row's `heat_key`."""
+    stations: Labels
     """By row. Empty if the table holds for whichever stations a heat was at."""
     usable: Mask
     """The rows that have not been skipped."""

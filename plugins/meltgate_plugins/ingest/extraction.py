@@ -1,6 +1,6 @@
 """A table's columns as the values of signals, by its entry in the recipe."""
 
-from collections import Counter
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meltgate.api import PHASE, PROBES, SIGNALS, Kind, Phase, UserError, kind_of
 from meltgate.tables import LABELS, Table
-from meltgate_plugins.ingest.extract import Extract, Mask, Numbers, Series
+from meltgate_plugins.ingest.extract import Extract, Labels, Mask, Numbers, Series
 from meltgate_plugins.ingest.placing import (
     Repeats,
     columns_named,
@@ -17,7 +17,6 @@ from meltgate_plugins.ingest.placing import (
     one_column,
     pair_with_twin,
     placed,
-    where,
 )
 from meltgate_plugins.ingest.recipe import EACH_COLUMN, SignalSpec, TableSpec, is_amount
 
@@ -64,7 +63,8 @@ class _Columns:
             self._signal(name, signal, columns)
         by_code = [signal for signal in spec.signals.values() if signal.code]
         for column in {signal.code for signal in by_code if signal.code}:
-            for code, rows in Counter(ids(self._table, column)).items():
+            codes = ids(self._table, column)
+            for code, rows in zip(codes.distinct, np.bincount(codes.codes).tolist(), strict=True):
                 if code and not any(s.takes(code) for s in by_code if s.code == column):
                     out.other_codes[code] = rows
 
@@ -104,8 +104,8 @@ class _Columns:
         summed, chosen = spec.sums_rows(name, signal), out.usable
         if signal.code:
             codes = ids(self._table, signal.code)
-            out.fault(name, where(codes, "".__eq__), f"a row has no {signal.code}")
-            chosen = chosen & where(codes, signal.takes)
+            out.fault(name, codes.where(operator.not_), f"a row has no {signal.code}")
+            chosen = chosen & codes.where(signal.takes)
         if summed and spec.has_times(signal):
             for column in columns:
                 self._batches(name, signal, column, chosen)
@@ -158,7 +158,7 @@ class _Columns:
         texts = table.texts(column)
         if name == PHASE:
             texts = [text.lower() for text in texts]
-            if (odd := where(texts, lambda text: text not in ("", *Phase))).any():
+            if (odd := Labels(texts).where(lambda text: text not in ("", *Phase))).any():
                 complaint = f"is no phase: use one of {', '.join(Phase)}"
                 raise table.column(column).error(int(odd.argmax()), complaint)
         return np.array(texts, object)

@@ -16,7 +16,7 @@ class Stays:
     """Every stay that the tables tell of, by number. Each attribute has an entry for each."""
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
-        self._numbers: dict[tuple[str, str], int] = {}
+        self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
         """A number for each station and heat key."""
         self._names: list[tuple[str, str]] = []
         self._ids = {each: self._identify(each) for each in extracts}
@@ -37,9 +37,7 @@ class Stays:
         self.left_out: dict[str, Mask] = {}
         """The stays whose records are not whole, by the reason."""
         self._visits = np.bincount(self._id, minlength=len(self._names))
-        self._by_heat: dict[str, list[int]] = defaultdict(list)
-        for stay, heat in enumerate(self.heats.tolist()):
-            self._by_heat[heat_key(heat)].append(stay)
+        self._firsts = np.append(0, np.cumsum(self._visits))
         self.reused: Mask = self._visits[self._id] > 1
         """Whether another stay at its station has the same id."""
 
@@ -52,8 +50,9 @@ class Stays:
 
     def named(self, station: str, heat: str) -> list[int]:
         """Every stay of a heat id at a station or, if that is empty, at any."""
-        stays = self._by_heat.get(heat_key(heat), [])
-        return [stay for stay in stays if station in ("", self.stations[stay])]
+        known = [self._numbers[station]] if station else self._numbers.values()
+        ids = [numbers[key] for numbers in known if (key := heat_key(heat)) in numbers]
+        return [stay for each in ids for stay in range(*self._firsts[each : each + 2])]
 
     def beside(self, stays: Rows | Mask) -> Mask:
         """All the stays at the stations of these."""
@@ -62,7 +61,7 @@ class Stays:
     def at(self, extract: Extract, rows: Rows, times: Numbers) -> Rows:
         """The stay during which each row's time falls."""
         ids = self._ids[extract][rows]
-        stays = np.searchsorted(self._id, ids)
+        stays = self._firsts[ids]
         for row in np.flatnonzero(self._visits[ids] > 1).tolist():
             began = self.began[stays[row] :][: self._visits[ids[row]]]
             stays[row] += max(0, np.searchsorted(began, times[row], "right") - 1)
@@ -99,16 +98,19 @@ class Stays:
 
     def _identify(self, extract: Extract) -> Rows:
         """Each row's number for its station and heat, however this table spells the heat."""
-        pairs = list(zip(extract.stations, extract.heats, strict=True))
-        numbers = {}
-        usable = (pairs[row] for row in np.flatnonzero(extract.usable).tolist())
-        for station, heat in dict.fromkeys(pairs if extract.usable.all() else usable):
-            key = station, heat_key(heat)
-            if key not in self._numbers:
-                self._numbers[key] = len(self._names)
-                self._names.append((station, heat))
-            numbers[station, heat] = self._numbers[key]
-        return np.array([numbers.get(pair, -1) for pair in pairs], np.intp)
+        ids = np.full(len(extract.table), -1)
+        for code, station in enumerate(extract.stations.distinct):
+            rows = np.flatnonzero(extract.usable & (extract.stations.codes == code))
+            keys, first, which = np.unique(extract.keys.codes[rows], True, True)
+            known = self._numbers[station]
+            for key, row in zip(keys.tolist(), rows[first].tolist(), strict=True):
+                if extract.keys.distinct[key] not in known:
+                    known[extract.keys.distinct[key]] = len(self._names)
+                    self._names.append((station, extract.heats[row]))
+            ids[rows] = np.array([known[extract.keys.distinct[k]] for k in keys.tolist()], np.intp)[
+                which
+            ]
+        return ids
 
 
 def _timed(extract: Extract) -> Iterable[tuple[Rows, Numbers]]:
