@@ -11,7 +11,7 @@ from asyncua import ua
 
 from level2.rig import Resumer, source_for
 from meltgate.service.sources import stale
-from meltgate_plugins.level2.subscription import QUEUE
+from meltgate_plugins.level2.items import QUEUE
 from support import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

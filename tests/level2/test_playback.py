@@ -67,7 +67,7 @@ async def test_a_table_can_be_stepped_and_survives_a_restart_of_the_server(table
     async with table.server() as server, listener(table, server) as heard:
         await step()
         stay = heard.shop.stations["LF1"].stay
-        assert (stay.heat, stay.finished, stay.joined) == ("0", True, False)
+        assert (stay.heat, stay.finished, stay.joined) == ("heat 0", True, False)
         assert summarise(stay) == inputs | {"energy_kwh": 4000}
         await step()
         assert (stay.final("temperature_c").value, stay.ended) == (1590, None)
@@ -103,7 +103,7 @@ async def test_playback_waits_for_a_subscriber_and_nobody_can_write(table):
             await Client(server.url.replace("//", "//admin:any@"), timeout=60).connect()
         async with listener(table, server) as heard:
             await playing
-    assert [value for value in heard.values(HEAT) if value] == ["0", "B-7", "B-7"]
+    assert [value for value in heard.values(HEAT) if value] == ["heat 0", "B-7", "B-7"]
 
 
 async def test_the_simulated_shop_gives_the_same_stays_over_opc_ua_as_directly():

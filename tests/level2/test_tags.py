@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from level2.rig import Listener, source_for
 from meltgate.api import GOOD, Cause, Kind, Quality, UserError
-from meltgate_plugins.level2.signals import Sample
+from meltgate_plugins.level2.samples import sample_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -141,5 +141,5 @@ async def test_the_manuals_settings_build_a_source():
 
 async def test_text_in_another_code_page_is_spelt_out_so_that_it_can_be_stored():
     as_received = "Ст3".encode("cp1251").decode(errors="surrogateescape")
-    assert Sample.of(ua.DataValue(ua.Variant(as_received))).raw == r"\xd1\xf23"
-    assert Sample.of(ua.DataValue(ua.Variant("Ст3"))).raw == "Ст3"
+    assert sample_of(ua.DataValue(ua.Variant(as_received))).raw == r"\xd1\xf23"
+    assert sample_of(ua.DataValue(ua.Variant("Ст3"))).raw == "Ст3"

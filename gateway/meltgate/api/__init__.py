@@ -5,6 +5,7 @@ from meltgate.api._plugins import (
     Bookmark,
     Clock,
     Feed,
+    Finding,
     ModelKind,
     Plugin,
     Predictor,
@@ -42,6 +43,7 @@ from meltgate.api._shop import (
 )
 from meltgate.api._signals import (
     ELEMENTS,
+    LIQUID_C,
     PROBES,
     SIGNALS,
     WORKING,
@@ -66,6 +68,7 @@ __all__ = [
     "ELEMENTS",
     "GOOD",
     "HEAT",
+    "LIQUID_C",
     "PHASE",
     "PROBES",
     "SIGNALS",
@@ -81,6 +84,7 @@ __all__ = [
     "Estimate",
     "Event",
     "Feed",
+    "Finding",
     "Frame",
     "Framed",
     "Kind",

@@ -48,6 +48,13 @@ Bookmark = Mapping[str, Any]
 """Where a source stands, as data for `json.dumps`. Only the values that change are stored again."""
 
 
+class Finding(NamedTuple):
+    """Something for `meltgate check` to tell the engineer, with its cure."""
+
+    text: str
+    fatal: bool = False
+
+
 class Source(Plugin):
     """Yields readings. The host retries, logs, and marks the feeds stale while it is lost."""
 
@@ -77,6 +84,10 @@ class Source(Plugin):
         takes the engine back to before the loss, and the result is as if there had been none.
         """
         return self.scans(clock)
+
+    async def findings(self) -> Sequence[Finding]:
+        """What is amiss that no reading shows. `check --connect` asks after its first scans."""
+        return ()
 
 
 class Predictor(Plugin):

@@ -37,7 +37,8 @@ class Reading(NamedTuple):
 
     A reading with a Bad verdict has no value. One that names its `heat` is credited to that heat
     even after it has gone; the engine assigns the others. A late result carries its sampling
-    time. A named probe at the time of an earlier one corrects it or, if Bad, voids it.
+    time. A named probe at the time of an earlier one corrects it or, if Bad, voids it. One that
+    names no heat voids it if it is Bad for `IMPLAUSIBLE`.
     An event with no value and a Good verdict says that its tag is sound and has nothing to tell;
     with an Uncertain one for `JOINED_MIDWAY`, that a gap may have hidden a probe. The same goes
     for batches.

@@ -51,6 +51,10 @@ PROBES: dict[str, tuple[Role, str]] = {
 }
 
 
+LIQUID_C = 1000.0, 1950.0
+"""A temperature probe outside this range was not in a bath, and is no probe."""
+
+
 class Signal(NamedTuple):
     stages: str
     kind: Kind

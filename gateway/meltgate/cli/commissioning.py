@@ -11,7 +11,7 @@ from meltgate.errors import UserError
 from meltgate.system.files import write_whole
 
 if TYPE_CHECKING:
-    from meltgate.maintenance.checkup import Finding
+    from meltgate.api import Finding
     from meltgate.service.gateway import Gateway
 
 
@@ -33,6 +33,8 @@ def init(file: Path) -> None:
 )
 def check(config: Path, connect: bool) -> None:
     """Check the settings, the bundles and their wiring."""
+    import asyncio
+
     from meltgate.maintenance.checkup import wiring
     from meltgate.service.gateway import Gateway
     from meltgate.settings import load_settings
@@ -47,6 +49,9 @@ def check(config: Path, connect: bool) -> None:
         findings = list(wiring(gateway.active_models.models.site(), gateway.sources))
         if connect:
             findings += _connect(gateway)
+        for name, source in gateway.sources.items():
+            found = asyncio.run(source.findings())
+            findings += (each._replace(text=f"source {name}: {each.text}") for each in found)
     for finding in findings:
         if not finding.fatal:
             click.echo(f"Note: {finding.text}")
@@ -60,9 +65,9 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
 
     from rich.console import Console
 
-    from meltgate.api import Frame
+    from meltgate.api import Cause, Finding, Frame
     from meltgate.cli.terminal import plain, table
-    from meltgate.maintenance.checkup import Finding, doubt, sample, unheard, unit_of
+    from meltgate.maintenance.checkup import doubt, left_running, sample, unheard, unit_of
     from meltgate.service.sources import described
 
     site = gateway.active_models.models.site()
@@ -85,8 +90,8 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
             if odd := doubt(item, site):
                 yield Finding(f"{item.station} {item.signal} is {item.value!r}, but {odd}", True)
             elif item.verdict.bad:
-                yield Finding(item.verdict.reason, fatal=True)
-            value = f"{item.value:g}" if isinstance(item.value, float) else item.value or ""
+                yield Finding(item.verdict.reason, item.verdict.cause is not Cause.MISSING_INPUT)
+            value = f"{item.value:.10g}" if isinstance(item.value, float) else item.value or ""
             remark = "implausible" if odd else item.verdict.reason
             cells = (
                 item.station,
@@ -100,3 +105,4 @@ def _connect(gateway: "Gateway") -> Iterator["Finding"]:
             rows.add_row(*map(plain, cells))
         Console().print(rows)
         yield from unheard(source, items)
+        yield from left_running(items)

@@ -5,35 +5,46 @@ from meltgate.api import (
     HEAT,
     PHASE,
     PROBES,
+    SKEW,
     WORKING,
     Cause,
     Kind,
     Phase,
     Quality,
     Reading,
+    Role,
     Stay,
     as_text,
     bad,
+    heat_key,
+    uncertain,
+    worst,
 )
-from meltgate.engine import _totals
+from meltgate.engine import _corrections, _totals
+from meltgate.engine._corrections import LAG_S, Correction
 from meltgate.engine._memory import Memory, Recent
 from meltgate.engine._stays import Stays
 
-LAG_S = 10.0
-"""An id that is back this soon only flickered, and a phase this late is still the last heat's."""
+_CHANGING = uncertain(Cause.BAD_INPUT, "the heat id has changed in the middle of a heat")
 _UNPLACED = bad(Cause.STALE_INPUT, "the heat id is not known")
 _UNSEEN_PROBE = Quality.UNCERTAIN, Cause.JOINED_MIDWAY
+_DISOWNED = Quality.BAD, Cause.IMPLAUSIBLE
 _TAKEN_BACK = bad(Cause.BAD_INPUT, "it belongs to the next heat")
 
 
 class Follower:
     def __init__(self, stays: Stays, memory: Memory) -> None:
         self.stays, self.memory, self.station = stays, memory, stays.station
-        self._scan_s = stays.settings.scan_s
+        self._scan_s = stays.settings.scan_s + stays.skew_s
 
     def take(self, reading: Reading, now: float) -> None:
-        if reading.signal == HEAT:
+        if self.memory.correction is not None:
+            self._hold(self.memory.correction, reading, now)
+        elif reading.signal == HEAT:
             self._take_heat_id(reading, now)
+        elif reading.signal == SKEW:
+            self.stays.skew_s = reading.value if isinstance(reading.value, float) else 0.0
+            self._scan_s = self.stays.settings.scan_s + self.stays.skew_s
         elif reading.kind is Kind.BATCHES:
             self._take_batch(reading)
         elif reading.heat is not None:
@@ -53,24 +64,87 @@ class Follower:
         else:
             self._take_value(reading)
 
+    def expire(self, now: float) -> float:
+        """Act on the time that has passed. Returns when that next needs doing."""
+        correction = self.memory.correction
+        if correction is not None and now > correction.deadline:
+            # Work that went on from one heat to the next had begun before the new one's id.
+            self._settle(correction.stands, now, joined=correction.working)
+        correction = self.memory.correction
+        return correction.deadline if correction else self.stays.expire(now)
+
     def _take_heat_id(self, reading: Reading, now: float) -> None:
         station, tag = self.station, self.station.tags.get(HEAT)
         if reading.value is None:
             station.tags[HEAT] = tag._replace(verdict=reading.verdict) if tag else reading
             return
-        heat = as_text(reading.value) if reading.value else ""
-        blind = reading.heat is None and (tag is None or tag.verdict.bad)
+        heat, live = self._id_in(reading), reading.heat is None
+        blind = live and (tag is None or tag.verdict.bad)
+        changed = tag is None or tag.value != heat
+        if (
+            tag
+            and changed
+            and live
+            and not blind
+            and (correction := self._suspected(reading, heat))
+        ):
+            self.memory.correction = correction
+            station.tags[HEAT] = tag._replace(verdict=_CHANGING)
+            return
         station.tags[HEAT] = reading._replace(value=heat)
         if blind:
             for stay in station.stays.values():
                 stay.gap_ended = now
         unplaced, self.memory.unplaced = self.memory.unplaced, {}
-        if tag is None or tag.value != heat:
+        if changed:
             self._change_heat(heat, reading, blind)
             if blind and tag and tag.value is not None and station.stay:
                 station.stay.patchy = True
         for waiting in unplaced.values():
             self._take_value(waiting)
+
+    def _id_in(self, reading: Reading) -> str:
+        """A tag of zeros means no heat, but a file may well number its first heat 0."""
+        heat, present = as_text(reading.value) if reading.value else "", self.station.present
+        key = heat_key(heat)
+        if not key and reading.heat is None:
+            return ""
+        return present if key and key == heat_key(present) else self.stays.spelling(heat)
+
+    def _suspected(self, reading: Reading, heat: str) -> Correction | None:
+        if not heat or heat in self.station.stays or not self.stays.settings.scan_s:
+            return None
+        return _corrections.suspected(
+            self.station,
+            reading._replace(value=heat),
+            own_phase=self.memory.own_phase,
+            latest=(recent[:2] for recent in self.memory.recent.values()),
+            scan_s=self._scan_s,
+        )
+
+    def _hold(self, correction: Correction, reading: Reading, now: float) -> None:
+        if reading.signal == HEAT and self._id_in(reading) == self.station.present != "":
+            # The id only flickered.
+            correction.heat_id = reading._replace(value=self.station.present)
+            self._settle(True, now)
+        elif reading.signal == HEAT and self._id_in(reading) != correction.heat_id.value:
+            self._settle(correction.shown, now)
+            self.take(reading, now)
+        elif (corrected := correction.hold(reading, self.station)) is not None:
+            self._settle(corrected, now)
+
+    def _settle(self, corrected: bool, now: float, joined: bool = False) -> None:
+        """Give the new id to the present stay or to a new one, then take the readings since."""
+        correction, self.memory.correction = self.memory.correction, None
+        assert correction is not None
+        heat_id, stay = correction.heat_id, self.station.stay
+        self.station.tags[HEAT], heat = heat_id, str(heat_id.value)
+        if not (corrected and stay):
+            self._change_heat(heat, heat_id, joined)
+        elif heat != stay.heat:
+            self.stays.rename(stay, heat)
+        for reading in correction.held:
+            self.take(reading, now)
 
     def _take_batch(self, batch: Reading) -> None:
         station, memory, signal = self.station, self.memory, batch.signal
@@ -99,7 +173,7 @@ class Follower:
     def _change_heat(self, heat: str, reading: Reading, blind: bool) -> None:
         station, leaving, time = self.station, self.station.stay, reading.time
         soon_back = heat == self.memory.previous and time < self.memory.since + LAG_S
-        flickered = soon_back and reading.heat is None and self._scan_s > 0
+        flickered = soon_back and reading.heat is None and self.stays.settings.scan_s > 0
         claimed = self._take_back(leaving, time)
         self.memory = Memory(time, station.present)
         station.present = heat
@@ -152,10 +226,7 @@ class Follower:
             if leaving is None:
                 continue
             if signal in PROBES:
-                for probe in leaving.probes:
-                    if (probe.signal, probe.time) == (signal, reading.time):
-                        voided = reading._replace(value=None, verdict=_TAKEN_BACK)
-                        self.stays.revise(leaving, probe, voided)
+                self.stays.void(leaving, reading._replace(value=None, verdict=_TAKEN_BACK))
             if held is not None:
                 self.stays.set(leaving, held)
             elif signal in leaving.values:
@@ -171,7 +242,7 @@ class Follower:
         if reading.time >= time:
             return True
         if reading.signal in PROBES:
-            return False
+            return PROBES[reading.signal][0] is Role.ENTRY
         if reading.kind is Kind.BATCHES:
             return old is None or old.finished
         if reading.kind is Kind.TOTAL and old is not None and not old.finished:
@@ -201,6 +272,8 @@ class Follower:
         tag = self.station.tags.get(signal)
         self.station.tags[signal] = tag._replace(verdict=reading.verdict) if tag else reading
         self.memory.recent.pop(signal, None)
+        if stay is not None and signal in PROBES and reading.verdict[:2] == _DISOWNED:
+            self.stays.void(stay, reading)
         if stay is None or signal in PROBES or not reading.verdict.bad:
             return
         # An event that was in hand stays true when its link fails.
@@ -272,6 +345,10 @@ class Follower:
     def _credit(self, stay: Stay, reading: Reading, tag: Reading | None, resent: bool) -> None:
         if reading.signal in PROBES:
             stay.patchy |= resent and stay.gap_ended is not None
+            if stay is self.station.stay and self._is_astride(reading):
+                why = f"{reading.station} {reading.signal} came with the heat id, and may be older"
+                verdict = worst(reading.verdict, uncertain(Cause.BAD_INPUT, why))
+                reading = reading._replace(verdict=verdict)
             self.stays.probe(stay, reading)
             return
         if reading.kind is Kind.TOTAL and stay is self.station.stay:
@@ -280,6 +357,11 @@ class Follower:
                 self.memory, stay, reading, tag, scan_s=scan_s, loaded=loaded
             )
         self.stays.set(stay, reading)
+
+    def _is_astride(self, probe: Reading) -> bool:
+        """Whether a probe that was read after the new id may have been written before it."""
+        soon = 0 < probe.time - self.memory.since < self.stays.skew_s
+        return soon and bool(self.memory.previous) and PROBES[probe.signal][0] is not Role.ENTRY
 
     def _loaded(self, total: Reading, resent: bool) -> bool:
         """Whether a total that has not fallen was written for the new heat all the same."""

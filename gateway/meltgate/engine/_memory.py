@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from meltgate.api import Reading
+from meltgate.engine._corrections import Correction
 
 
 class Recent(NamedTuple):
@@ -27,3 +28,4 @@ class Memory:
     """Totals that held the last heat's amount when this one came, and have not been reset."""
     counted_from: dict[str, float] = field(default_factory=dict)
     """For each counter, the value at which the present stay's total is zero."""
+    correction: Correction | None = None

@@ -14,24 +14,29 @@ from pydantic import TypeAdapter
 from meltgate.api import (
     CLOCK,
     HEAT,
+    LIQUID_C,
     PHASE,
     PROBES,
     SIGNALS,
+    Arrived,
     Cause,
+    Changed,
     Departed,
     Event,
     Frame,
     Framed,
     Kind,
     Phase,
+    Probed,
     Reading,
-    Reset,
+    Renamed,
     Scan,
     Station,
     StationSettings,
     Stay,
     Verdict,
     bad,
+    uncertain,
 )
 from meltgate.engine._early import Early, hold, release
 from meltgate.engine._follower import Follower
@@ -41,7 +46,11 @@ from meltgate.engine._stays import Stays
 REWIND_S = 600.0
 """A tick this far in the past starts time afresh, as when a playback is run again."""
 _PHASES = frozenset(Phase)
+_TEMPERATURE_PROBES = {
+    name for name, (_, quantity) in PROBES.items() if quantity == "temperature_c"
+}
 _ANNOUNCED = Kind.EVENT, Kind.BATCHES
+_OF_STAYS = Arrived, Changed, Probed, Renamed, Departed
 _AMOUNTS = Kind.TOTAL, Kind.COUNTER, Kind.BATCHES
 
 
@@ -53,6 +62,7 @@ class _Saved:
     gone: list[str]
     """The station's ended stays, each packed as text."""
     early: Early = field(default_factory=dict)
+    skew_s: float = 0.0
 
 
 class Shop:
@@ -60,6 +70,8 @@ class Shop:
         self.now = 0.0
         self.stations = {name: Station(name, each.stage) for name, each in stations.items()}
         self._settings = stations
+        self._due = 0.0
+        """Until this time, nothing can time out unless a heat id or a phase changes."""
         self._events: list[Event] = []
         self._texts: dict[Stay, str] = {}
         """Ended stays as last saved. They are most of a snapshot, and seldom change."""
@@ -76,19 +88,27 @@ class Shop:
         if len(readings) > 1:
             readings.sort(key=self._order(readings))
         for reading in readings:
-            self._advance(reading)
+            if reading.time > self.now:
+                self.now = reading.time
+                if self.now > self._due:
+                    self._expire()
+            elif reading.signal == CLOCK and reading.time < self.now - REWIND_S:
+                self._rewind(reading.time)
             if follower := self._followers.get(reading.station):
                 self._take(follower, reading)
+                if reading.signal in (HEAT, PHASE):
+                    self._due = 0.0
         for item in scan:
             if isinstance(item, Frame) and item.station in self.stations:
                 self._events.append(Framed(self.stations[item.station].stay, item))
         events = self._events.copy()
         self._events.clear()
         for event in events:
-            if not isinstance(event, Framed | Reset) and event.stay.ended is not None:
-                self._texts.pop(event.stay, None)
-                if isinstance(event, Departed):
-                    touched.add(event.stay.station)
+            # Time alone can end a stay, or settle a new id, at a station that the scan left out.
+            if isinstance(event, _OF_STAYS):
+                touched.add(event.stay.station)
+                if event.stay.ended is not None:
+                    self._texts.pop(event.stay, None)
         return events, set(self.stations) if "" in touched else touched & self.stations.keys()
 
     def save(self) -> Any:
@@ -104,6 +124,7 @@ class Shop:
                 f.memory,
                 [self._texts[stay] for stay in f.station.gone],
                 self._early[name],
+                f.stays.skew_s,
             )
             for name, f in self._followers.items()
         }
@@ -114,7 +135,7 @@ class Shop:
         self._texts = dict(old._texts)
 
     def restore(self, state: Any) -> None:
-        self.now = state["now"]
+        self.now, self._due = state["now"], 0.0
         at_hand = {text: stay for stay, text in self._texts.items()}
         for name, saved in _adapter().validate_python(state["stations"]).items():
             if name in self.stations and self.stations[name].stage is saved.station.stage:
@@ -128,7 +149,9 @@ class Shop:
                     # Before journal 3, a stay's doubts were kept with the station.
                     earlier = state["stations"][name]["memory"].get("spoilt", {})
                     stay.doubts |= TypeAdapter(dict[str, Verdict]).validate_python(earlier)
-                stays = Stays(saved.station, self._settings[name], self._events, saved.heard)
+                stays = Stays(
+                    saved.station, self._settings[name], self._events, saved.heard, saved.skew_s
+                )
                 self._followers[name] = Follower(stays, saved.memory)
                 self._early[name] = saved.early
 
@@ -148,19 +171,17 @@ class Shop:
         }
         return lambda r: (not (r.signal == HEAT and r.station in blind), r.time, _rank(r))
 
-    def _advance(self, reading: Reading) -> None:
-        if reading.time > self.now:
-            self.now = reading.time
-            for follower in self._followers.values():
-                follower.stays.expire(self.now)
-        elif reading.signal == CLOCK and reading.time < self.now - REWIND_S:
-            for follower in self._followers.values():
-                for stay in list(follower.station.stays.values()):
-                    follower.stays.end(stay, self.now, Phase.ABORTED)
-                follower.station.present, follower.memory = "", Memory()
-                follower.station.tags.clear()
-                self._early[follower.station.name].clear()
-            self.now = reading.time
+    def _expire(self) -> None:
+        self._due = min((each.expire(self.now) for each in self._followers.values()), default=0.0)
+
+    def _rewind(self, time: float) -> None:
+        for follower in self._followers.values():
+            for stay in list(follower.station.stays.values()):
+                follower.stays.end(stay, self.now, Phase.ABORTED)
+            follower.station.present, follower.memory = "", Memory()
+            follower.station.tags.clear()
+            self._early[follower.station.name].clear()
+        self.now = time
 
 
 def _rank(reading: Reading) -> int:
@@ -186,6 +207,9 @@ def _screened(reading: Reading) -> Reading:
             return reading
         fault = f"is {value!r}, which is no phase"
     elif not isinstance(value, str):
+        if signal in _TEMPERATURE_PROBES and math.isfinite(value) and not _is_liquid(value):
+            why = f"{reading.station} {signal} is {value:g} °C, which no bath is"
+            return reading._replace(value=None, verdict=uncertain(Cause.IMPLAUSIBLE, why))
         if math.isfinite(value):
             return reading if type(value) is float else reading._replace(value=float(value))
         fault = "is not a finite number"
@@ -195,6 +219,10 @@ def _screened(reading: Reading) -> Reading:
         return reading
     verdict = bad(Cause.BAD_INPUT, f"{reading.station} {signal} {fault}")
     return reading._replace(value=None, verdict=verdict)
+
+
+def _is_liquid(temperature_c: float) -> bool:
+    return LIQUID_C[0] < temperature_c < LIQUID_C[1]
 
 
 def _packed(stay: Stay) -> str:

@@ -1,5 +1,6 @@
 """Opening, changing and ending the stays at one station, with an event for each change."""
 
+import math
 from dataclasses import dataclass, field
 
 from meltgate.api import (
@@ -7,6 +8,7 @@ from meltgate.api import (
     PROBES,
     WORKING,
     Arrived,
+    Cause,
     Changed,
     Departed,
     Event,
@@ -15,11 +17,13 @@ from meltgate.api import (
     Probe,
     Probed,
     Reading,
+    Renamed,
     Role,
     Stage,
     Station,
     StationSettings,
     Stay,
+    bad,
     heat_key,
 )
 
@@ -27,6 +31,7 @@ KEPT_STAYS = 24
 """How many ended stays, and how many displaced ones, a station remembers."""
 MAX_PROBES = 1000
 """A tag that chatters must not fill the memory: a stay takes no more probes than this."""
+_NOT_LAST = bad(Cause.BAD_INPUT, "a later probe has come")
 
 
 @dataclass(slots=True)
@@ -36,6 +41,8 @@ class Stays:
     events: list[Event]
     heard: dict[str, float] = field(default_factory=dict)
     """When each open stay last had a reading."""
+    skew_s: float = 0.0
+    """How far apart the station's source may read tags that were written together."""
 
     def open(self, heat: str, time: float, joined: bool) -> Stay:
         if len(self.station.stays) > KEPT_STAYS:
@@ -48,9 +55,25 @@ class Stays:
 
     def find(self, heat: str, time: float) -> Stay | None:
         """The heat's stay at the time or, failing that, its latest."""
-        every, key = (*self.station.gone, *self.station.stays.values()), heat_key(heat)
-        stays = [stay for stay in every if heat_key(stay.heat) == key]
+        key, known = heat_key(heat), (*self.station.gone, *self.station.stays.values())
+        stays = [s for s in known if heat_key(s.heat) == key] if heat else []
+        if not stays:
+            # A sample may have gone to the laboratory before the id was corrected.
+            stays = [s for s in known if s.began_as and heat_key(s.began_as) == key]
         return next((s for s in reversed(stays) if s.began <= time), stays[-1] if stays else None)
+
+    def spelling(self, heat: str) -> str:
+        """The id as the heat's open stay has it, if there is one."""
+        if not heat or heat in self.station.stays:
+            return heat
+        key = heat_key(heat)
+        return next((known for known in self.station.stays if heat_key(known) == key), heat)
+
+    def rename(self, stay: Stay, heat: str) -> None:
+        former, station = stay.heat, self.station
+        stay.heat, stay.began_as, station.present = heat, stay.began_as or former, heat
+        station.stays[heat], self.heard[heat] = station.stays.pop(former), self.heard.pop(former)
+        self.events.append(Renamed(stay, former))
 
     def set(self, stay: Stay, reading: Reading) -> None:
         stay.values[reading.signal] = reading
@@ -100,18 +123,22 @@ class Stays:
         if by_order and role is Role.PROCESS and self.station.stage is not Stage.BOF:
             entry = f"start_{quantity}"
             stay.values.setdefault(entry, reading._replace(signal=entry))
+        if by_order and role is Role.PROCESS and stay.phase is Phase.IDLE:
+            self._promote_late_probe(stay, reading)
 
     def revise(self, stay: Stay, old: Probe, reading: Reading) -> None:
         value = reading.value if isinstance(reading.value, float) else None
         if value == old.value:
             return
         new = stay.probes[old.serial] = old._replace(value=value, verdict=reading.verdict)
-        held = stay.values.get(old.signal)
-        if held is not None and held.time == old.time:
+        for signal in {old.signal, f"start_{old.quantity}"}:
+            held = stay.values.get(signal)
+            if held is None or held.time != old.time or held.value != old.value:
+                continue
             if value is None:
-                del stay.values[old.signal]
+                del stay.values[signal]
             else:
-                stay.values[old.signal] = reading
+                stay.values[signal] = reading._replace(signal=signal)
         self.events.append(Probed(stay, new, old))
 
     def end(self, stay: Stay, time: float, phase: Phase = Phase.IDLE) -> None:
@@ -123,13 +150,26 @@ class Stays:
         del self.station.gone[:-KEPT_STAYS]
         self.events.append(Departed(stay))
 
-    def expire(self, now: float) -> None:
-        """A stay ends when its time-out was reached, however much later we notice."""
+    def void(self, stay: Stay, reading: Reading) -> None:
+        """Void the probe, if any, of this signal and time."""
+        for probe in stay.probes:
+            if (probe.signal, probe.time) == (reading.signal, reading.time):
+                self.revise(stay, probe, reading)
+
+    def expire(self, now: float) -> float:
+        """A stay ends when its time-out was reached, however much later we notice.
+
+        Returns the earliest time at which another can.
+        """
+        due = math.inf
         for heat, heard in list(self.heard.items()):
             present = heat == self.station.present
             limit = 60 * (self.settings.timeout_min if present else self.settings.displaced_min)
             if now > heard + limit:
                 self.end(self.station.stays[heat], heard + limit)
+            else:
+                due = min(due, heard + limit)
+        return due
 
     @property
     def _before_work(self) -> Phase:
@@ -145,6 +185,13 @@ class Stays:
     def _add(self, stay: Stay, probe: Probe) -> None:
         stay.probes.append(probe._replace(serial=len(stay.probes)))
         self.events.append(Probed(stay, stay.probes[-1]))
+
+    def _promote_late_probe(self, stay: Stay, reading: Reading) -> None:
+        """A probe that waited for its tags may be told after its stay has ended, as its last."""
+        final = stay.final(PROBES[reading.signal][1])
+        if final is not None and final.time < reading.time:
+            self.revise(stay, final, reading._replace(value=None, verdict=_NOT_LAST))
+        self._promote_last_probes(stay)
 
     def _promote_last_probes(self, stay: Stay) -> None:
         if stay.gap_ended is not None and stay.gap_ended > max(

@@ -50,37 +50,49 @@ class SourceThread:
         self._latest: dict[tuple[str, str], Reading] = {}
         self._lock = threading.Lock()
         self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self._retry())
+        self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name=f"source {name}", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        self._loop.call_soon_threadsafe(self._task.cancel)
+        self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join(timeout=3)
 
     def watch(self) -> None:
+        if self._thread.ident and not (self._thread.is_alive() or self._stopping.is_set()):
+            raise RuntimeError(f"the thread of the source {self.name} has died")
         if time.monotonic() - self._heard > self.source.silence_s:
             self._lose(f"nothing heard for {self.source.silence_s:g} s")
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(asyncio.wait([self._task]))
+            runner.run(self._retry())
 
     async def _retry(self) -> None:
-        wait_s = RETRY_S[0]
-        while True:
+        """Each attempt is a task of its own, so that nothing done to it or by it ends this loop."""
+        wait_s, stopping = RETRY_S[0], asyncio.create_task(self._stopping.wait())
+        while not stopping.done():
             self._latest.clear()
-            try:
-                await self._listen()
-                why = "it has ended"
-            except Exception as error:
-                _log.debug("source %s raised", self.name, exc_info=True)
-                why = described(error)
+            attempt = asyncio.create_task(self._attempt())
+            await asyncio.wait([attempt, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if stopping.done():
+                attempt.cancel()
+                await asyncio.wait([attempt])
+                return
             wait_s = RETRY_S[0] if self._latest else min(2 * wait_s, RETRY_S[1])
-            self._lose(why)
-            await asyncio.sleep(wait_s)
+            self._lose("it was cancelled" if attempt.cancelled() else attempt.result())
+            await asyncio.wait([stopping], timeout=wait_s)
+
+    async def _attempt(self) -> str:
+        """Why the source was lost."""
+        try:
+            await self._listen()
+        except BaseException as error:  # Also a stray cancellation, or a driver's `sys.exit`.
+            _log.debug("source %s raised", self.name, exc_info=True)
+            return described(error)
+        return "it has ended"
 
     async def _listen(self) -> None:
         room = asyncio.Semaphore(MAX_WAITING_SCANS)

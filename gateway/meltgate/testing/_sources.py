@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from meltgate.api import CLOCK, Clock, Feed, Frame, Reading, Scan, Source
+from meltgate.api import CLOCK, SKEW, Clock, Feed, Frame, Reading, Scan, Source
 from meltgate.service.clock import PlantClock
 from meltgate.testing._plugins import PluginContract
 
@@ -109,7 +109,7 @@ async def _first_scan(source: Source, clock: Clock) -> Scan:
 def _require_cover(source: Source, scan: Scan, which: str) -> None:
     strays = [item for item in scan if not isinstance(item, Reading | Frame)]
     assert not strays, f"{which} holds {strays[0]!r}, which is no Reading or Frame"
-    readings = [item for item in scan if isinstance(item, Reading) and item.signal != CLOCK]
+    readings = [item for item in scan if isinstance(item, Reading) and item[1] not in (CLOCK, SKEW)]
     given = {Feed(r.station, r.signal, r.kind) for r in readings}
     missing = set(source.feeds) - given
     assert not missing, f"{which} lacks {sorted(missing)}, which would stay stale"

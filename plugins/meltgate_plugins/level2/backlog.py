@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from meltgate_plugins.level2.signals import Sample
-from meltgate_plugins.level2.subscription import Watch
+from meltgate.shaping import Address, Sample
+from meltgate_plugins.level2.samples import Changes
 from meltgate_plugins.level2.timing import SLACK_S, Timing
+from meltgate_plugins.level2.watchdog import beats
 
 LONGEST_S = 600.0
 MOST_CHANGES = 50_000
@@ -26,9 +27,7 @@ class Place(NamedTuple):
 
 
 class Backlog:
-    def __init__(
-        self, place: Place | None, present: Mapping[Watch, Sample], timing: Timing
-    ) -> None:
+    def __init__(self, place: Place | None, present: Mapping[str, Sample], timing: Timing) -> None:
         if place is None:
             raise Incomplete("the tags have been changed, or their timestamps cannot be trusted")
         if (
@@ -43,43 +42,47 @@ class Backlog:
         """No change can bear a later stamp."""
         self.untold = dict(present)
         """The present value of each tag whose changes are not known."""
-        self.before: dict[Watch, Sample] = {}
+        self.before: dict[str, Sample] = {}
         """As the outage began, where that is known."""
-        self.changes: dict[Watch, Sequence[Sample]] = {}
-        self.bits_from_history: set[Watch] = set()
-        """A historian may have missed one that rose and fell."""
+        self.changes: dict[str, Sequence[Sample]] = {}
+        self.from_history: set[str] = set()
+        self._slack_s = SLACK_S + timing.skew_s
 
-    def add(self, watch: Watch, changes: Sequence[Sample], before: Sample | None) -> None:
+    def add(self, node: str, changes: Sequence[Sample], before: Sample | None) -> None:
         """A tag's changes can be put among the others' only by stamps that make sense."""
-        stamps = [self.place.stamp - SLACK_S, *(sample.when for sample in changes), self.end]
+        stamps = [self.place.stamp - self._slack_s, *(sample.when for sample in changes), self.end]
         if stamps == sorted(stamps):
-            del self.untold[watch]
-            self.changes[watch] = changes
+            del self.untold[node]
+            self.changes[node] = changes
             if before:
-                self.before[watch] = before
+                self.before[node] = before
 
-    def has_changed(self, watch: Watch) -> bool:
-        before = self.before.get(watch)
-        return not all(before and sample.equals(before) for sample in self.changes.get(watch, ()))
+    def has_changed(self, at: Address) -> bool:
+        before, changes = self.before.get(at.node), self.changes.get(at.node, ())
+        return not all(before and each.part(at).equals(before.part(at)) for each in changes)
 
-    def require(self, needed: Set[Watch]) -> None:
-        if lacking := [watch.node for watch in self.untold if watch in needed]:
+    def is_bit_from_history(self, at: Address) -> bool:
+        """A historian may have missed one that rose and fell."""
+        return at.node in self.from_history and self._present[at.node].part(at).raw in (0, 1)
+
+    def require(self, needed: Set[str]) -> None:
+        if lacking := [node for node in self.untold if node in needed]:
             raise Incomplete(f"no queue or history has all the changes of {lacking[0]}")
         if sum(map(len, self.changes.values())) > MOST_CHANGES:
             raise Incomplete(f"it holds over {MOST_CHANGES:,} changes")
 
-    def require_pulse(self, heartbeat: Watch, limit_s: float) -> None:
+    def require_heartbeat(self, heartbeat: Address, limit_s: float) -> None:
         """Only an unbroken heartbeat shows that the server was watching the PLC throughout."""
-        self.require({heartbeat})
-        samples = self.changes[heartbeat]
-        beats = [*samples[:1], *(new for old, new in pairwise(samples) if new.beats_after(old))]
-        stamps = [self.place.stamp, *(beat.when for beat in beats), self._present[heartbeat].when]
+        self.require({heartbeat.node})
+        samples = [sample.part(heartbeat) for sample in self.changes[heartbeat.node]]
+        seen = [*samples[:1], *(new for old, new in pairwise(samples) if beats(old, new))]
+        stamps = [self.place.stamp, *(s.when for s in (*seen, self._present[heartbeat.node]))]
         if any(later - earlier > limit_s for earlier, later in pairwise(stamps)):
             raise Incomplete("the server lost sight of the heartbeat too")
 
-    def messages(self, interval_s: float) -> Iterator[tuple[float, list[tuple[Watch, Sample]]]]:
+    def messages(self, interval_s: float) -> Iterator[tuple[float, Changes]]:
         """The changes in the lots that a subscription brings, each with its last stamp."""
-        changes = [(watch, s) for watch, samples in self.changes.items() for s in samples]
+        changes = [(node, s) for node, samples in self.changes.items() for s in samples]
         changes.sort(key=lambda change: change[1].when)
         for _, lot in groupby(changes, key=lambda change: change[1].when // interval_s):
             message = list(lot)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import tomli_w
 from asyncua import ua
 
+from meltgate.shaping import Sample
 from meltgate_plugins.level2.link import Link
-from meltgate_plugins.level2.signals import Sample
+from meltgate_plugins.level2.structures import Structures
 
 _DESCRIBING = {
     ua.NodeId(ua.ObjectIds.HasProperty),
@@ -46,9 +47,10 @@ async def list_tags(link: Link, words: Sequence[str], max_nodes: int) -> tuple[l
     unit_values = await link.read([units[node] for node in with_unit])
     unit_of = dict(zip(with_unit, map(_unit, unit_values), strict=True))
     values, types = await link.read(nodes), await link.read(nodes, ua.AttributeIds.DataType)
+    samples = await Structures(link).samples(zip(nodes, values, strict=True))
     listed = [
-        Listed(paths[node], names[node], _type(kind, value), _shown(value), unit_of.get(node, ""))
-        for node, value, kind in zip(nodes, values, types, strict=True)
+        Listed(paths[node], names[node], _type(kind, value), _shown(sample), unit_of.get(node, ""))
+        for node, value, sample, kind in zip(nodes, values, samples, types, strict=True)
     ]
     return sorted(listed), whole
 
@@ -86,6 +88,7 @@ def _local(references: list[Any]) -> Iterator[tuple[ua.NodeId, Any]]:
 async def _children(link: Link, parents: list[ua.NodeId]) -> list[list[Any]]:
     async def browse(nodes: list[ua.NodeId]) -> list[list[Any]]:
         request = ua.BrowseRequest()
+        request.Parameters.RequestedMaxReferencesPerNode = link.limits.per_reply
         request.Parameters.NodesToBrowse = [_downwards(node) for node in nodes]
         results = (await link.ask(request)).Results
         found = [await _to_the_end(link, result) for result in results]
@@ -123,20 +126,19 @@ def _downwards(node: ua.NodeId) -> ua.BrowseDescription:
 def _type(declared: ua.DataValue, value: ua.DataValue) -> str:
     if value.Value is not None and value.Value.VariantType is not ua.VariantType.Null:
         return str(value.Value.VariantType.name) + "[]" * bool(value.Value.is_array)
-    node = Sample.of(declared).raw
+    node = declared.Value and declared.Value.Value
     standard = isinstance(node, ua.NodeId) and node.NamespaceIndex == 0
     return ua.ObjectIdNames.get(node.Identifier, "?") if standard else "?"
 
 
-def _shown(value: ua.DataValue) -> str:
-    sample = Sample.of(value)
-    status = f"({sample.status_name})" if sample.status else ""
+def _shown(sample: Sample) -> str:
+    status = "" if sample.status.good else f"({sample.status.reason.removeprefix('is ')})"
     raw = sample.raw
-    text = f"{raw:.7g}" if isinstance(raw, float) else repr(raw) if isinstance(raw, str) else raw
-    return status if sample.bad else f"{str(text)[:60]} {status}".strip()
+    text = f"{raw:.10g}" if isinstance(raw, float) else repr(raw) if isinstance(raw, str) else raw
+    return status if sample.bad else f"{str(text)[:120]} {status}".strip()
 
 
 def _unit(value: ua.DataValue) -> str:
-    unit = Sample.of(value).raw
+    unit = value.Value and value.Value.Value
     text = unit.DisplayName.Text if isinstance(unit, ua.EUInformation) else unit
     return text if isinstance(text, str) else ""

@@ -6,21 +6,22 @@ and acknowledge what nobody has handled. So we use only its transport, and send 
 """
 
 import asyncio
+import functools
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from asyncua import Client, ua
-from asyncua.client.client import _first_cert_from_chain
 from asyncua.crypto import security_policies, uacrypto
 from asyncua.ua.ua_binary import struct_from_binary
 
 from meltgate import certificates
-from meltgate_plugins.level2 import security
+from meltgate_plugins.level2 import node_ids, security
 from meltgate_plugins.level2.settings import Connection
 
 # It logs every failed retry, which is the host's job, and at DEBUG whole requests with passwords.
@@ -47,6 +48,15 @@ _CURES = {
     "BadIdentityTokenRejected": _CHECK_LOGIN,
     "BadIdentityTokenInvalid": _CHECK_LOGIN,
 }
+TOO_LONG = {
+    ua.StatusCodes.BadTooManyOperations,
+    ua.StatusCodes.BadRequestTooLarge,
+    ua.StatusCodes.BadResponseTooLarge,
+    ua.StatusCodes.BadEncodingLimitsExceeded,
+    ua.StatusCodes.BadTcpMessageTooLarge,
+}
+_SURELY_SHORT = 20
+"""A link that fails during a call of no more items did not fail because of its length."""
 Item = TypeVar("Item")
 
 
@@ -54,10 +64,19 @@ class LinkError(ConnectionError):
     """A fault of the link or the server, in words for the engineer."""
 
 
+@dataclass
+class Limits:
+    """What a server has been found to take. Few declare it all, and some only hang up."""
+
+    per_call: int = 1000
+    per_reply: int = 1000
+    publish_requests: int = 2
+    """With a second request waiting there, a change need not wait for our next round trip."""
+
+
 class Link:
-    def __init__(self, client: Client, resumed: bool) -> None:
-        self._client = client
-        self._batch = 1000
+    def __init__(self, client: Client, url: str, limits: Limits, resumed: bool) -> None:
+        self._client, self.url, self.limits = client, url, limits
         self.namespaces: list[str] = []
         self.resumed = resumed
         """The session is an earlier link's, with its subscription."""
@@ -86,7 +105,8 @@ class Link:
 
     async def ask(self, request: Any, timeout_s: float = _REQUEST_S) -> Any:
         """Send a request and return its response. A `timeout_s` of 0 waits for ever."""
-        data = await self._client.uaclient._send_request(request, timeout_s)
+        with _late_replies():
+            data = await self._client.uaclient._send_request(request, timeout_s)
         kind = getattr(ua, type(request).__name__.replace("Request", "Response"))
         response = struct_from_binary(kind, data)
         response.ResponseHeader.ServiceResult.check()
@@ -97,14 +117,16 @@ class Link:
     ) -> list[Any]:
         """Split a call until the server takes it. Not every server declares its limits."""
         results: list[Any] = []
-        while batch := list(items[len(results) : len(results) + self._batch]):
+        while batch := list(items[len(results) : len(results) + self.limits.per_call]):
             try:
                 answers = await call(batch)
-            except ua.uaerrors.BadTooManyOperations:
-                if len(batch) == 1:
-                    raise
-                self._batch = len(batch) // 2
-                continue
+            except (OSError, ua.UaError) as error:
+                refused = getattr(error, "code", None) in TOO_LONG
+                if len(batch) > (1 if refused else _SURELY_SHORT):
+                    self.limits.per_call = len(batch) // 2
+                if refused and len(batch) > 1:
+                    continue
+                raise
             if len(answers) != len(batch):
                 raise LinkError(f"the server gave {len(answers)} results for {len(batch)} tags")
             results += answers
@@ -117,13 +139,13 @@ class Link:
         session = self._client.uaclient
         return await self.in_batches(lambda some: session.read_attributes(some, attribute), nodes)
 
-    def resolve(self, node: str, pinned: dict[str, str]) -> ua.NodeId | None:
+    def resolve(self, node: str, uris: dict[str, str]) -> ua.NodeId | None:
         """A NodeId for this session, or None if the server lacks its namespace.
 
         asyncua would send `nsu=` as namespace 0. An `ns=` index keeps the meaning that it first
-        had, which `pinned` remembers, so that a shift cannot put another tag in its place.
+        had, which `uris` remembers, so that a shift cannot put another tag in its place.
         """
-        parsed = ua.NodeId.from_string(node)
+        parsed = node_ids.parse(node)
         index, uri = parsed.NamespaceIndex, getattr(parsed, "NamespaceUri", None)
         if uri is not None:
             uri = uri.replace("%3B", ";").replace("%25", "%") if uri not in self.namespaces else uri
@@ -131,46 +153,47 @@ class Link:
             return parsed
         else:
             if index < len(self.namespaces):
-                pinned.setdefault(node, self.namespaces[index])
-            uri = pinned.get(node)
+                uris.setdefault(node, self.namespaces[index])
+            uri = uris.get(node)
         if uri not in self.namespaces:
             return None
         return ua.NodeId(parsed.Identifier, self.namespaces.index(uri))
 
     def portable(self, node: ua.NodeId) -> str:
         """A NodeId in the `nsu=` form that `resolve` takes."""
-        bare = ua.NodeId(node.Identifier).to_string()
+        bare = node_ids.identifier(node)
         if not 0 < node.NamespaceIndex < len(self.namespaces):
-            return str(node.to_string())
+            return f"ns={node.NamespaceIndex};{bare}" if node.NamespaceIndex else bare
         uri = self.namespaces[node.NamespaceIndex].replace("%", "%25").replace(";", "%3B")
         return f"nsu={uri};{bare}"
 
 
 @asynccontextmanager
 async def connect(
-    settings: Connection, state: Path, earlier: Link | None = None
+    settings: Connection, state: Path, limits: Limits | None = None, earlier: Link | None = None
 ) -> AsyncIterator[Link]:
     """A fresh session, or an earlier link's if the server still holds it.
 
     Any fault while it lasts comes out as a `LinkError`.
     """
     async with _explained(settings.url), AsyncExitStack() as stack:
-        link = await stack.enter_async_context(_session(settings, state))
+        session = functools.partial(_session, settings, state, limits or Limits())
+        link = await stack.enter_async_context(session())
         if earlier is not None and earlier.is_held_by(link):
             await stack.aclose()
             try:
-                link = await stack.enter_async_context(_session(settings, state, earlier._client))
+                link = await stack.enter_async_context(session(earlier._client))
             except ua.UaError:
-                link = await stack.enter_async_context(_session(settings, state))
+                link = await stack.enter_async_context(session())
         yield link
 
 
 @asynccontextmanager
 async def _session(
-    settings: Connection, state: Path, earlier: Client | None = None
+    settings: Connection, state: Path, limits: Limits, earlier: Client | None = None
 ) -> AsyncIterator[Link]:
     client = _Client(settings.url)
-    link, cut = Link(client, resumed=earlier is not None), False
+    link, cut = Link(client, settings.url, limits, resumed=earlier is not None), False
     if settings.encrypted:
         await _secure(client, settings, state)
     try:
@@ -191,8 +214,8 @@ async def _session(
 async def offered_certificate(url: str, timeout_s: float) -> bytes:
     """The certificate that a server shows, unverified."""
     async with _explained(url):
-        first: bytes = _first_cert_from_chain((await _best_offer(url, timeout_s))[1])
-        return first
+        shown = (await _best_offer(url, timeout_s))[1]
+        return certificates.der(certificates.parse_all(shown, url).certificates[0])
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -219,11 +242,14 @@ class _Client(Client):  # type: ignore[misc]
             token.CreatedAt = datetime.now(UTC)
 
 
+async def _greet(client: Client) -> None:
+    await client.connect_socket()
+    await client.send_hello()
+
+
 async def _open_channel(client: Client, timeout_s: float) -> None:
     # A greeting lost in an outage is never answered, and waiting for it delays the recovery.
-    async with asyncio.timeout(timeout_s * 2 / 3):
-        await client.connect_socket()
-        await client.send_hello()
+    await _within(timeout_s * 2 / 3, _greet(client))
     try:
         await client.open_secure_channel()
     except AssertionError:  # What asyncua makes of a refusal that is sent as a ServiceFault.
@@ -238,15 +264,39 @@ async def _hang_up(client: Client, keep_session: bool = False) -> None:
         # On a channel that never opened, asyncua would try to encrypt with no keys.
         if not keep_session and protocol is not None and protocol._connection.is_open():
             with suppress(OSError, ua.UaError):
-                async with asyncio.timeout(0.25):
-                    await client.close_session()
-                    await client.close_secure_channel()
+                await _within(0.25, _close(client))
     finally:
         if renewing := client._renew_channel_task:
             renewing.cancel()
         if protocol is not None and protocol.transport is not None:
             protocol.transport.abort()
             await asyncio.sleep(0)  # The socket closes on the loop's next turn.
+
+
+async def _close(client: Client) -> None:
+    await client.close_session()
+    await client.close_secure_channel()
+
+
+async def _within(limit_s: float, work: Awaitable[None]) -> None:
+    with _late_replies():
+        async with asyncio.timeout(limit_s):
+            await work
+
+
+@contextmanager
+def _late_replies() -> Iterator[None]:
+    """On Python 3.11, a reply that meets its time-out raises a subclass of `CancelledError`.
+
+    `asyncio.timeout` lets that through, and it would end the task as if it had been cancelled.
+    """
+    try:
+        yield
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task is None or task.cancelling():
+            raise asyncio.CancelledError from None
+        raise TimeoutError from None
 
 
 async def _best_offer(url: str, timeout_s: float) -> tuple[Any, bytes]:
@@ -283,7 +333,8 @@ async def _secure(client: Client, settings: Connection, state: Path) -> None:
 @asynccontextmanager
 async def _explained(url: str) -> AsyncIterator[None]:
     try:
-        yield
+        with _late_replies():
+            yield
     except TimeoutError:
         raise LinkError(f"{url} does not answer") from None
     except ConnectionRefusedError:

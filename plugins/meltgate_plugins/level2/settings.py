@@ -2,68 +2,16 @@
 
 import ipaddress
 import re
-import struct
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from asyncua import ua
-from pydantic import AfterValidator, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
 
-from meltgate.api import Kind, Phase, Section, SettingsPath
+from meltgate.api import Section, SettingsPath
+from meltgate.shaping import Address, Tag
+from meltgate_plugins.level2 import node_ids
 
 _ADDRESS = r"([\w.-]+|\[.+\])(:[1-9]\d*)?"
-
-
-def _node_id(text: str) -> str:
-    try:
-        ua.NodeId.from_string(text).to_binary()
-    except (ua.UaError, struct.error):
-        raise ValueError(
-            f"{text!r} is no NodeId: write it like nsu=urn:plant;s=LF1.Energy or ns=3;i=1001"
-        ) from None
-    return text
-
-
-Node = Annotated[str, AfterValidator(_node_id)]
-
-
-class Tag(Section):
-    """Where a signal comes from. A NodeId alone stands for `{ node = "…" }`."""
-
-    node: Node
-    """The tag's NodeId. Prefer `nsu=` to `ns=`, because namespace indexes can shift."""
-    kind: Kind | None = None
-    """`level`, `total`, `counter` or `event`. The default is the signal's documented kind."""
-    scale: float = 1.0
-    """The signal is the tag's value × `scale` + `offset`."""
-    offset: float = 0.0
-    """Added after scaling: -273.15 turns kelvins into °C."""
-    phases: dict[str, Phase] = Field(default_factory=dict)
-    """For `phase`: what each of the plant's state codes or words means."""
-    counts: Literal["changes", "writes"] = "changes"
-    """For an event with no `trigger`: `writes` also counts an equal value with a new timestamp.
-    Choose it only if the server stamps the tag when it is written, and at no other time."""
-    trigger: Node | None = None
-    """For an event: a sequence number that changes, or a bit that rises, with each new one."""
-    heat: Node | None = None
-    """For an event: the tag that names its heat, as for a lab result. Empty means the present."""
-    sampled: Node | None = None
-    """For an event with `heat`: the DateTime tag that says when the sample was taken."""
-    blank: tuple[float, ...] | None = None
-    """For an event: raw values that mean "none". The default is `[0]` for probes, else `[]`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_node_alone(cls, given: Any) -> Any:
-        return {"node": given} if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        if self.scale == 0:
-            raise ValueError("scale must not be 0")
-        if self.sampled and not self.heat:
-            raise ValueError("sampled needs heat: a late result must name its heat")
-        return self
 
 
 class Connection(Section):
@@ -126,13 +74,47 @@ class Connection(Section):
 
 
 class Level2Settings(Connection):
-    heartbeat: Node | None = None
-    """A tag that the PLC keeps changing. Without one, a stopped PLC looks like a quiet shop."""
+    standby_url: str | None = None
+    """A second server with the same tags, used when the one in use fails."""
+    standby_certificate: SettingsPath | None = None
+    """The standby's certificate. The default is `server_certificate`."""
+    heartbeat: Address | None = None
+    """A counter that the PLC keeps changing. Without one, values are Uncertain in a quiet shop."""
     heartbeat_s: float = Field(3.0, ge=0.5, le=600)
     """The PLC counts as stopped when its heartbeat has not changed for this long."""
     interval_s: float = Field(0.1, ge=0.005, le=10)
-    """How often the server is asked to sample the tags and send their changes."""
+    """How often the server is asked to sample the tags and send their changes. It may be slower."""
     settle_s: float = Field(0.5, ge=0, le=60)
-    """How long an event waits for the rest of its tags, unless they are stamped as new."""
+    """How much later than an event's trigger the PLC may write the event's other tags."""
     tags: dict[str, dict[str, Tag]] = Field(min_length=1)
     """Each station's tags, by signal."""
+
+    @field_validator("heartbeat", "tags")
+    @classmethod
+    def _node_ids(cls, given: Any) -> Any:
+        tags = (
+            (tag for each in given.values() for tag in each.values()) if type(given) is dict else ()
+        )
+        for address in (given, *(address for tag in tags for address in tag.addresses())):
+            if isinstance(address, Address):
+                node_ids.parse(address.node)
+        return given
+
+    @model_validator(mode="after")
+    def _safe_standby(self) -> Self:
+        if self.standby_certificate and not self.standby_url:
+            raise ValueError("standby_certificate is only for a standby_url")
+        try:
+            self.servers()
+        except ValidationError as error:
+            fault = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise ValueError(f"for standby_url, {fault}") from None
+        return self
+
+    def servers(self) -> list[Connection]:
+        if self.standby_url is None:
+            return [self]
+        shared = {key: getattr(self, key) for key in Connection.model_fields}
+        certificate = self.standby_certificate or self.server_certificate
+        own = {"url": self.standby_url, "server_certificate": certificate}
+        return [self, Connection.model_validate(shared | own)]

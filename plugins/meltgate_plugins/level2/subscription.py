@@ -3,82 +3,94 @@
 import asyncio
 import math
 import time
-from collections import Counter, deque
-from collections.abc import AsyncIterator, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 from asyncua import ua
 
-from meltgate_plugins.level2.link import LIFETIME_S, NAMESPACES, Link, LinkError
+from meltgate.shaping import Shaper
+from meltgate_plugins.level2.items import MonitoredItems
+from meltgate_plugins.level2.link import LIFETIME_S, TOO_LONG, Link, LinkError
+from meltgate_plugins.level2.samples import Changes
 from meltgate_plugins.level2.settings import Level2Settings
 
-QUEUE = 300
-"""How many changes of one tag the server is asked to hold for us, as through a cut link."""
 _KEEP_ALIVE_S = 0.25
-_RETRY_S = 1.0
 _PARTS = 6
-_OVERFLOW = 0x480
-_UNKNOWN = ua.StatusCodes.BadNodeIdUnknown
-
-
-class Watch(NamedTuple):
-    node: str
-    stamps: bool = False
-    """A new source timestamp counts as a change."""
+_AWAY_S = 2.0
+_TOO_MANY_REQUESTS = ua.StatusCodes.BadTooManyPublishRequests
 
 
 class Message(NamedTuple):
     sent: float
-    """By the server's clock."""
-    changes: list[tuple[Watch, ua.DataValue]]
-    overflowed: set[Watch]
+    """By the server's clock. Every change that it had seen by then has come."""
+    changes: Changes
+    overflowed: set[str]
+    """The tags whose queues have dropped some changes."""
+    delayed: bool = False
+    """It holds more than one publishing interval, because we were not there to take it."""
+    published: bool = True
+    """False if the server has only answered a question, to show that the link lives."""
 
 
 class Subscription:
     link: Link
 
-    def __init__(
-        self, watches: Sequence[Watch], settings: Level2Settings, pinned: dict[str, str]
-    ) -> None:
-        self._settings, self._pinned = settings, pinned
-        self._watches = [Watch(NAMESPACES), *watches]
+    def __init__(self, shaper: Shaper, settings: Level2Settings, uris: dict[str, str]) -> None:
+        self._settings = settings
+        heartbeat = [settings.heartbeat.node] if settings.heartbeat else []
+        self.nodes = list(dict.fromkeys([*shaper.nodes, *heartbeat]))
+        self.items = MonitoredItems(self.nodes, shaper.stamped, uris)
         self._id = 0
-        self._items: dict[int, int] = {}
-        """The server's id for each watch that it has accepted, by handle."""
-        self.unqueued: set[Watch] = set()
-        """The tags of which the server holds only the latest change, and sets no overflow bit."""
-        self._vanished: list[int] = []
-        self._refusals: dict[int, int] = {}
-        self._news: list[tuple[Watch, ua.DataValue]] = []
-        self._requests: deque[asyncio.Task[Any]] = deque()
+        self._publishing_s = self._keep_alive_s = 0.0
+        self._requests: deque[tuple[asyncio.Task[Any], list[Any]]] = deque()
+        """Publish requests at the server, each with the acknowledgements that it bears."""
         self._handled: list[ua.SubscriptionAcknowledgement] = []
         self._received: list[ua.MonitoredItemNotification] = []
         self._expected: int | None = None
         """The number of the next message."""
+        self._sent = 0.0
+        self._taken = time.monotonic()
+
+    @property
+    def skew_s(self) -> float:
+        """How far apart tags that changed together may be seen, at the pace that was granted."""
+        return max(self._publishing_s, self.items.sampling_s)
 
     @asynccontextmanager
-    async def opened(self, link: Link) -> AsyncIterator[None]:
-        """On a resumed session it is still there, and has gone on collecting."""
+    async def opened(
+        self, link: Link, watch: Callable[[Link], Coroutine[Any, Any, None]]
+    ) -> AsyncIterator[None]:
+        """On a resumed session it is still there, and has gone on collecting.
+
+        `watch` runs meanwhile, and what it raises comes out of `receive`.
+        """
         self.link = link
         self._acks_in_doubt = link.resumed
         """Some went into the cut link, and the server would keep their messages for ever."""
         if not link.resumed:
             await self._create()
-            await self._monitor_missing()
-        self._retrying = asyncio.create_task(self._retry())
+        await self.items.attach(link, self._id, self._settings.interval_s, self._publishing_s)
+        self._published = time.monotonic()
+        self._beside = [asyncio.create_task(each) for each in (self.items.retry(), watch(link))]
         try:
             yield
         finally:
-            for task in (tasks := [self._retrying, *self._requests]):
+            for task in (tasks := [*self._beside, *(task for task, _ in self._requests)]):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             self._requests.clear()
 
     async def receive(self) -> Message:
         """The next changes, or none if the server only shows life. Refused tags come as Bad."""
+        for task in filter(asyncio.Task.done, self._beside):
+            task.result()
+        away = time.monotonic() - self._taken > _AWAY_S + self._publishing_s
+        delayed = away or self._acks_in_doubt
+        if (response := await self._publish(patient=self._acks_in_doubt)) is None:
+            return await self._ask_for_life()
         while True:
-            response = await self._publish()
             message = response.Parameters.NotificationMessage
             while self._skips(message):
                 self._unpack(await self._republish())
@@ -90,37 +102,57 @@ class Subscription:
                 self._acks_in_doubt = False
             if not response.Parameters.MoreNotifications:
                 break
-        if self._retrying.done():
-            self._retrying.result()
-        changes, items, self._news, self._received = self._news, self._received, [], []
-        # asyncua's server drops values without setting the overflow bit.
-        counts = Counter(item.ClientHandle for item in items)
-        overflowed = {self._watches[handle] for handle, count in counts.items() if count >= QUEUE}
-        for item in items:
-            handle, value = item.ClientHandle, item.Value
-            status = value.StatusCode.value if value.StatusCode else 0
-            if status & _OVERFLOW == _OVERFLOW:
-                overflowed.add(self._watches[handle])
-            if handle == 0:
-                self._follow_namespaces(value)
-                continue
-            if status == _UNKNOWN and handle in self._items:
-                self._vanished.append(self._items.pop(handle))
-            changes.append((self._watches[handle], value))
-        return Message(_sent(response), changes, overflowed)
+            response = await self._publish(patient=True)
+        changes, overflowed = await self.items.changes(self._received, delayed)
+        self._received, self._sent, self._taken = [], _sent(response), time.monotonic()
+        return Message(self._sent, changes, overflowed, delayed)
 
-    async def _publish(self) -> Any:
-        # With a second request waiting there, a change need not wait for our next round trip.
-        while len(self._requests) < 2 or self._handled:
-            request = ua.PublishRequest()
-            request.Parameters.SubscriptionAcknowledgements, self._handled = self._handled, []
-            self._requests.append(asyncio.create_task(self.link.ask(request, timeout_s=0)))
+    async def _publish(self, patient: bool = False) -> Any:
+        """The next response; or None, unless `patient`, if the server may be silent for long."""
+        timeout_s, limits = self._settings.timeout_s, self.link.limits
+        slow = self._keep_alive_s > timeout_s / 2
         # Waiting in parts keeps a stall of our own from passing for the server's silence.
-        for _ in range(_PARTS):
-            await asyncio.wait([self._requests[0]], timeout=self._settings.timeout_s / _PARTS)
-            if self._requests[0].done():
-                return self._requests.popleft().result()
+        parts = _PARTS + slow * math.ceil(2 * self._keep_alive_s / timeout_s * _PARTS)
+        for part in range(parts):
+            while len(self._requests) < limits.publish_requests:
+                request, acks, self._handled = ua.PublishRequest(), self._handled, []
+                request.Parameters.SubscriptionAcknowledgements = acks
+                self._requests.append((asyncio.create_task(self.link.ask(request, 0)), acks))
+            await asyncio.wait([self._requests[0][0]], timeout=timeout_s / _PARTS)
+            if self._requests[0][0].done() and (response := self._answer()):
+                self._published = time.monotonic()
+                return response
+            overdue = time.monotonic() - self._published > timeout_s + 2 * self._keep_alive_s
+            if slow and part >= 1 and not (patient or overdue):
+                return None
         raise TimeoutError
+
+    def _answer(self) -> Any:
+        """The oldest request's response, or None if it has only to be sent again."""
+        (task, acks), limits = self._requests.popleft(), self.link.limits
+        try:
+            return task.result()
+        except ua.UaStatusCodeError as error:
+            if error.code in TOO_LONG and limits.per_reply > 1:
+                limits.per_reply = max(1, min(limits.per_reply, len(self.nodes)) // 4)
+                raise LinkError("a reply was too long, so shorter ones are asked for") from None
+            if error.code == _TOO_MANY_REQUESTS:
+                limits.publish_requests = 1
+            elif error.code != ua.StatusCodes.BadTimeout:
+                raise
+        self._handled += acks
+        return None
+
+    async def _ask_for_life(self) -> Message:
+        """Some servers will not send keep-alives as often as `timeout_s` needs."""
+        request = ua.ReadRequest()
+        state = ua.NodeId(ua.ObjectIds.Server_ServerStatus_State)
+        request.Parameters.NodesToRead = [ua.ReadValueId(state, ua.AttributeIds.Value)]
+        response = await self.link.ask(request, self._settings.timeout_s * 2 / 3)
+        # A change that the server had seen two intervals ago would have been published by now.
+        answered = response.ResponseHeader.Timestamp.timestamp()
+        self._sent, self._taken = max(self._sent, answered - 2 * self.skew_s), time.monotonic()
+        return Message(self._sent, [], set(), published=False)
 
     def _skips(self, message: Any) -> bool:
         """A keep-alive should bear the next message's number, but some bear the last one's."""
@@ -149,13 +181,6 @@ class Subscription:
                 raise LinkError(f"the server ended the subscription with {data.Status.name}")
             self._received += data.MonitoredItems or ()
 
-    def _follow_namespaces(self, value: ua.DataValue) -> None:
-        known, listed = self.link.namespaces, value.Value and value.Value.Value
-        if isinstance(listed, list):
-            if listed[: len(known)] != known:
-                raise LinkError("the server has renumbered its namespaces")
-            self.link.namespaces = listed
-
     async def _create(self) -> None:
         asked_ms = self._settings.interval_s * 1000
         create = ua.CreateSubscriptionRequest()
@@ -163,75 +188,21 @@ class Subscription:
         granted = await self._pace(create, asked_ms)
         self._id = granted.SubscriptionId
         if granted.RevisedPublishingInterval != asked_ms:
-            # Keep-alives are counted in intervals, so a slower server would seem to fall silent.
+            # Keep-alives and the lifetime are counted in intervals.
             modify = ua.ModifySubscriptionRequest()
             modify.Parameters.SubscriptionId = self._id
-            granted = await self._pace(modify, granted.RevisedPublishingInterval)
-        quiet_s = granted.RevisedPublishingInterval * granted.RevisedMaxKeepAliveCount / 1000
-        if quiet_s >= self._settings.timeout_s:
-            raise LinkError(f"the server shows life only every {quiet_s:g} s: raise timeout_s")
+            with suppress(ua.UaStatusCodeError):
+                granted = await self._pace(modify, granted.RevisedPublishingInterval)
+        self._publishing_s = granted.RevisedPublishingInterval / 1000
+        self._keep_alive_s = self._publishing_s * granted.RevisedMaxKeepAliveCount
 
     async def _pace(self, request: Any, interval_ms: float) -> Any:
         per_s = 1000 / max(interval_ms, 1)
         request.Parameters.RequestedPublishingInterval = interval_ms
         request.Parameters.RequestedMaxKeepAliveCount = max(1, int(_KEEP_ALIVE_S * per_s))
         request.Parameters.RequestedLifetimeCount = math.ceil(LIFETIME_S * per_s)
+        request.Parameters.MaxNotificationsPerPublish = self.link.limits.per_reply
         return (await self.link.ask(request)).Parameters
-
-    async def _retry(self) -> None:
-        while True:
-            await asyncio.sleep(_RETRY_S)
-            vanished, self._vanished = self._vanished, []
-            await self.link.in_batches(self._delete_items, vanished)
-            await self._monitor_missing()
-
-    async def _monitor_missing(self) -> None:
-        wanted = []
-        for handle, watch in enumerate(self._watches):
-            if handle in self._items:
-                continue
-            if (node := self.link.resolve(watch.node, self._pinned)) is None:
-                self._refuse(handle, _UNKNOWN)
-            else:
-                wanted.append(self._item(handle, node, watch.stamps))
-        await self.link.in_batches(self._create_items, wanted)
-
-    def _item(self, handle: int, node: ua.NodeId, stamps: bool) -> Any:
-        item = ua.MonitoredItemCreateRequest(MonitoringMode=ua.MonitoringMode.Reporting)
-        item.ItemToMonitor.NodeId, item.ItemToMonitor.AttributeId = node, ua.AttributeIds.Value
-        asked: Any = item.RequestedParameters
-        asked.ClientHandle, asked.QueueSize, asked.DiscardOldest = handle, QUEUE, True
-        asked.SamplingInterval = self._settings.interval_s * 1000
-        if stamps:
-            asked.Filter = ua.DataChangeFilter(ua.DataChangeTrigger.StatusValueTimestamp)
-        return item
-
-    async def _create_items(self, items: list[Any]) -> Any:
-        request = ua.CreateMonitoredItemsRequest()
-        request.Parameters.SubscriptionId, request.Parameters.ItemsToCreate = self._id, items
-        request.Parameters.TimestampsToReturn = ua.TimestampsToReturn.Both
-        results = (await self.link.ask(request)).Results
-        for item, result in zip(items, results, strict=False):
-            handle = item.RequestedParameters.ClientHandle
-            if result.StatusCode.is_good():
-                self._items[handle] = result.MonitoredItemId
-                if result.RevisedQueueSize <= 1:
-                    self.unqueued.add(self._watches[handle])
-                self._refusals.pop(handle, None)
-            else:
-                self._refuse(handle, result.StatusCode.value)
-        return results
-
-    async def _delete_items(self, ids: list[int]) -> Any:
-        request = ua.DeleteMonitoredItemsRequest()
-        request.Parameters.SubscriptionId, request.Parameters.MonitoredItemIds = self._id, ids
-        return (await self.link.ask(request)).Results
-
-    def _refuse(self, handle: int, status: int) -> None:
-        if handle and self._refusals.get(handle) != status:
-            self._refusals[handle] = status
-            refusal = ua.DataValue(StatusCode=ua.StatusCode(status))
-            self._news.append((self._watches[handle], refusal))
 
 
 def _sent(response: Any) -> float:

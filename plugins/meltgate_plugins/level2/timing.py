@@ -5,6 +5,7 @@ import math
 from collections import deque
 
 from meltgate.api import Clock
+from meltgate.shaping import Pace
 
 SLACK_S = 5.0
 """How much older than the last message a change may be: servers poll their PLCs."""
@@ -32,8 +33,8 @@ class _Lag:
 class Timing:
     """Messages show the server's clock, and the heartbeat the PLC's, which may stamp the tags."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, skew_s: float, settle_s: float) -> None:
+        self._clock, self.skew_s, self._settle_s = clock, skew_s, settle_s
         self._server, self._plc = _Lag(0.25, memory=20), _Lag(2.0, memory=3)
         self._earliest = 0.0
         self.now = 0.0
@@ -41,15 +42,20 @@ class Timing:
         self.sent = 0.0
         """When the server sent it, by its own clock."""
 
-    def hear(self, sent: float, beat: float | None) -> None:
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.sent, self.skew_s, self._settle_s, self.past)
+
+    def hear(self, sent: float, beat: float | None, published: bool) -> None:
         """Take a message's time, and the stamp of the last heartbeat in it."""
-        self._earliest = self.sent + self._server.seconds - SLACK_S
+        self._earliest = self.sent + self._server.seconds - SLACK_S - self.skew_s
         self.sent = sent
         if self._clock.follows_source:
             self.now = beat or self.now or sent
             return
         self.now = self._clock.now()
-        self._server.observe(sent, self.now)
+        if published:
+            self._server.observe(sent, self.now)
         if beat is not None:
             self._plc.observe(beat, sent)
 

@@ -22,6 +22,7 @@ from meltgate.api import (
     Scan,
     UserError,
     as_text,
+    heat_key,
     kind_of,
 )
 
@@ -204,10 +205,12 @@ class MockLevel2:
             value = str(as_text(value))
         elif value is not None:
             value = "" if reading.signal == HEAT else float(value)
+        if reading.signal == HEAT and isinstance(value, str):
+            value = _as_shown(value)
         time = reading.time if reading.heat is None else self.now
         await self._set(name, value, time, _STATUS[reading.verdict.quality])
         if reading.signal in PROBES:
-            await self._set(f"{name}.heat", reading.heat or "", time)
+            await self._set(f"{name}.heat", _as_shown(reading.heat or ""), time)
             await self._set(f"{name}.sampled", datetime.fromtimestamp(reading.time, UTC), time)
             await self._set(f"{name}.trigger", next(self._counter), time)
 
@@ -241,6 +244,11 @@ class MockLevel2:
 
     def _name(self, name: str) -> ua.QualifiedName:
         return ua.QualifiedName(name, self._index)
+
+
+def _as_shown(heat: str) -> str:
+    """A file may number its first heat 0, which in a tag would mean none."""
+    return f"heat {heat}" if heat and not heat_key(heat) else heat
 
 
 def _behind(subscription: Any) -> int:

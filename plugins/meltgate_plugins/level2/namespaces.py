@@ -5,16 +5,16 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from asyncua import ua
 from pydantic import TypeAdapter
 
 from meltgate.system.files import write_whole
+from meltgate_plugins.level2 import node_ids
 
-_PINS = TypeAdapter(dict[str, str])
+_URIS = TypeAdapter(dict[str, str])
 _log = logging.getLogger(__name__)
 
 
-class Pins:
+class NamespaceCache:
     def __init__(self, state: Path, url: str) -> None:
         self._path = state / "namespaces" / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.json"
         self.uris: dict[str, str] = {}
@@ -23,7 +23,7 @@ class Pins:
 
     def load(self) -> None:
         if self._path.exists():
-            self._stored = _PINS.validate_json(self._path.read_bytes())
+            self._stored = _URIS.validate_json(self._path.read_bytes())
             self.uris |= self._stored
 
     def store(self) -> None:
@@ -32,14 +32,12 @@ class Pins:
         self._stored = dict(self.uris)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self._path, _PINS.dump_json(self.uris, indent=1))
+            write_whole(self._path, _URIS.dump_json(self.uris, indent=1))
         except OSError as error:
             _log.warning("cannot remember Level-2's namespaces (%s): write tags with nsu=", error)
 
     def warn_of_shifts(self, namespaces: Sequence[str]) -> None:
-        meant = {
-            (ua.NodeId.from_string(node).NamespaceIndex, uri) for node, uri in self.uris.items()
-        }
+        meant = {(node_ids.parse(node).NamespaceIndex, uri) for node, uri in self.uris.items()}
         for index, uri in meant:
             if uri in namespaces and namespaces.index(uri) != index:
                 _log.warning(
