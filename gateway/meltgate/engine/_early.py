@@ -15,7 +15,8 @@ _CLOCKS_APART_S = 60.0
 def hold(early: Early, station: Station, reading: Reading) -> bool:
     """Keep a reading for later, unless the station knows its heat. Only the latest heats wait."""
     key = heat_key(reading.heat or "")
-    if any(heat_key(stay.heat) == key for stay in (*station.stays.values(), *station.gone)):
+    stays = (*station.stays.values(), *station.gone)
+    if any(heat_key(heat) == key for stay in stays for heat in (stay.heat, stay.began_as) if heat):
         return False
     early[key] = [*early.pop(key, [])[-MAX_PROBES:], reading]
     if len(early) > KEPT_STAYS:
@@ -25,12 +26,12 @@ def hold(early: Early, station: Station, reading: Reading) -> bool:
 
 def release(early: Early, station: Station, settings: StationSettings) -> list[Reading]:
     """The readings for the heat that is now present."""
-    if (stay := station.stay) is None:
+    if not early or (stay := station.stay) is None or heat_key(stay.heat) not in early:
         return []
     oldest = stay.began - 60 * settings.timeout_min
     # A probe from before the heat came was taken somewhere else.
     oldest_probe = oldest if stay.joined else stay.began - _CLOCKS_APART_S
-    waiting = early.pop(heat_key(stay.heat), [])
+    waiting = early.pop(heat_key(stay.heat))
     due = [r for r in waiting if r.time >= (oldest_probe if r.signal in PROBES else oldest)]
     # Their source may have been lost since, and these old readings must not hide that.
     tags = (station.tags.get(signal) for signal in dict.fromkeys(r.signal for r in due))

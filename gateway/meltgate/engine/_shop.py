@@ -157,12 +157,16 @@ class Shop:
 
     def _take(self, follower: Follower, reading: Reading) -> None:
         station, early = follower.station, self._early[reading.station]
-        if reading.signal == HEAT:
+        named = reading.heat and reading.signal != HEAT and reading.heat not in station.stays
+        if not (named and hold(early, station, reading)):
             follower.take(reading, self.now)
-            for waiting in release(early, station, follower.stays.settings) if early else ():
-                follower.take(waiting, self.now)
-        elif not reading.heat or reading.heat in station.stays or not hold(early, station, reading):
-            follower.take(reading, self.now)
+        if early:
+            self._release(follower)
+
+    def _release(self, follower: Follower) -> None:
+        station = follower.station
+        for waiting in release(self._early[station.name], station, follower.stays.settings):
+            follower.take(waiting, self.now)
 
     def _order(self, readings: list[Reading]) -> Any:
         """By time; but a station whose heat id was out of sight must learn that first."""
@@ -173,6 +177,8 @@ class Shop:
 
     def _expire(self) -> None:
         self._due = min((each.expire(self.now) for each in self._followers.values()), default=0.0)
+        for follower in self._followers.values():
+            self._release(follower)
 
     def _rewind(self, time: float) -> None:
         for follower in self._followers.values():
