@@ -207,12 +207,12 @@ async def test_export_gives_each_dip_once_no_heat_in_doubt_and_what_was_served(t
         shop.furnace.meter_dead = False
         await shop.run(1)
         await shop.forecast()
-    log, said = exported("events.csv")
+    log, said = exported("events.csv", "--sound-only")
     dips = [(row["heat"], row["signal"][:3]) for row in log if "temperature" in row["signal"]]
     assert dips == [(heat, role) for heat in "14" for role in ("pro", "pro", "end")]
     assert "2 stays in doubt are left out, most often because the meter is dead" in said
-    assert [row["heat"] for row in exported("LF1-heats.csv")[0]] == ["1", "3", "4"]
-    assert {row["heat"] for row in exported("events.csv", "--keep-doubtful")[0]} >= set("1234")
+    assert [row["heat"] for row in exported("LF1-heats.csv", "--sound-only")[0]] == ["1", "3", "4"]
+    assert {row["heat"] for row in exported("events.csv")[0]} >= set("1234")
 
     served = [row for row in exported("served.csv")[0] if (row["tag"], row["heat"]) == (END, "1")]
     given = {row["signal"]: row["value"] for row in reversed(log)}

@@ -21,12 +21,12 @@ from meltgate.cli.settings_option import config_option
     show_default=True,
     help="How far back events.csv and served.csv go. Heat tables hold every labelled heat.",
 )
-@click.option("--keep-doubtful", is_flag=True, help="Also write heats whose inputs were in doubt.")
+@click.option("--sound-only", is_flag=True, help="Leave out heats whose inputs were in doubt.")
 @config_option
-def export(out: Path, days: float, keep_doubtful: bool, config: Path) -> None:
+def export(out: Path, days: float, sound_only: bool, config: Path) -> None:
     """Write the journal as heat tables and an event log to train on, and what was served."""
     from meltgate.records import exchange
     from meltgate.settings import load_settings
 
-    for line in exchange.export(load_settings(config), out, days, keep_doubtful):
+    for line in exchange.export(load_settings(config), out, days, not sound_only):
         click.echo(line)
