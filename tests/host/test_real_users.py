@@ -128,7 +128,8 @@ async def test_from_a_new_computer_to_a_spare(computer, level2, monkeypatch):
 
     async def use_as_member():
         assert "is sound" in await run("member", "check")
-        assert "events.csv" in await run("member", "export", "--out", "records")
+        await run("member", "export", "--out", "records")
+        assert ",7,heat," in (computer.home / "records/events.csv").read_text()
         await run("member", "backup", "a.zip")
         with zipfile.ZipFile(computer.home / "a.zip") as packed:
             assert b"PRIVATE KEY" in packed.read("state/certificates/own.pem")
