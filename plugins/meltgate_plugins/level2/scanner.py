@@ -49,7 +49,8 @@ class Scanner:
     def after_gap(self, present: Instant, timing: Timing) -> list[Reading]:
         self._place, dated = Place(0.0, 0.0), _dated(present, timing)
         self._advance(dated)
-        return self.shaper.start(dated, timing.now, timing.pace)
+        pace = timing.pace._replace(elapsed_s=timing.now) if self.ticks else timing.pace
+        return self.shaper.start(dated, timing.now, pace)
 
     def catch_up(self, backlog: Backlog, timing: Timing) -> Missed:
         self._require_whole(backlog)
@@ -105,11 +106,17 @@ class Scanner:
             changed.update(instant)
             self._misdated.difference_update(instant)
             self._misdated |= {n for n, s in instant.items() if s.misdated and n in self._levels}
-            if self.ticks and self.ticks in instant and not instant[self.ticks].bad:
-                scan.append(tick(instant[self.ticks].time))
             self._advance(instant)
+            if self.ticks is None:
+                scan += self.shaper.take(instant, pace)
+                continue
+            # In a playback, plant time passes by the stamps alone, however fast they come.
+            time = max(sample.time for sample in instant.values())
+            pace = pace._replace(elapsed_s=time)
             scan += self.shaper.take(instant, pace)
-        yield scan + self.shaper.wait(pace)
+            if self.ticks in instant and not instant[self.ticks].bad:
+                scan += [*self.shaper.wait(pace), tick(time)]
+        yield scan if self.ticks else scan + self.shaper.wait(pace)
 
     def _advance(self, instant: Instant) -> None:
         for sample in instant.values():

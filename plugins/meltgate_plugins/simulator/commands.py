@@ -70,6 +70,13 @@ def demo(port: int, web_port: int, speed: float | None, state: Path | None) -> N
     multiple=True,
     help="A bundle for those settings to serve. Repeat for more.",
 )
+@click.option(
+    "--manner",
+    type=click.Choice(["plain", "s7-1500"]),
+    default="plain",
+    show_default=True,
+    help="Serve a tag for each signal, or a PLC's words, arrays and strobes, read once a second.",
+)
 @click.option("--write", type=_FOLDER, help="Serve nothing; write heat tables and an event log.")
 @click.option(
     "--heats",
@@ -87,6 +94,7 @@ def simulate(
     station: str | None,
     settings: Path | None,
     models: tuple[Path, ...],
+    manner: str,
     write: Path | None,
     heats: int | None,
     converters: int,
@@ -123,4 +131,4 @@ def simulate(
     else:
         plant = Plant(seed, heats=heats, converters=converters, step_s=1)
         played, usual = playback.of_plant(plant), _SHOP_SPEED
-    serving.serve(played, port, speed or usual, settings, models)
+    serving.serve(played, port, speed or usual, settings, models, manner)

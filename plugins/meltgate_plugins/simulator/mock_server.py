@@ -27,7 +27,7 @@ from meltgate.api import (
 )
 
 NAMESPACE = "urn:meltgate:mock-level2"
-_HEARTBEAT = "Heartbeat"
+HEARTBEAT = "Heartbeat"
 _BEAT_S = 0.25
 _KEPT_VALUES = 3000
 _UNWRITTEN = -1e30
@@ -56,6 +56,9 @@ class MockLevel2:
     takes any free port at the first `start`, and keeps it. With `history`, each tag's latest values
     can be read by HistoryRead, also those written while the server was stopped.
     """
+
+    room = 25
+    """How many scans may be on their way: well within a subscriber's queue."""
 
     def __init__(
         self,
@@ -97,7 +100,7 @@ class MockLevel2:
             elif feed.kind is Kind.EVENT:
                 tag |= {"counts": "writes", "blank": [_UNWRITTEN]}
             tags.setdefault(feed.station, {})[feed.signal] = tag if len(tag) > 1 else node
-        heartbeat = f"nsu={NAMESPACE};s={_HEARTBEAT}"
+        heartbeat = f"nsu={NAMESPACE};s={HEARTBEAT}"
         return {"url": self.url, "heartbeat": heartbeat, "interval_s": 0.02, "tags": tags}
 
     async def start(self) -> None:
@@ -133,14 +136,17 @@ class MockLevel2:
                 await self._write(reading)
         await self._beat()
 
+    async def finish(self) -> None:
+        """Show whatever the last scan has left to be shown."""
+
     async def delivered(self, backlog: int = 0) -> None:
         """Wait until there is a subscriber, and it has taken all but `backlog` of the scans."""
         while True:
             subscribers = self._subscribers()
             if subscribers and subscribers <= self._greeted:
-                if all(_behind(each) <= backlog for each in subscribers):
+                if all(behind(each) <= backlog for each in subscribers):
                     return
-            elif subscribers and not any(map(_behind, subscribers)):
+            elif subscribers and not any(map(behind, subscribers)):
                 # Until a gateway has seen a beat, it takes changes for the state it found.
                 self._greeted, backlog = subscribers, 0
                 await self._beat()
@@ -154,7 +160,7 @@ class MockLevel2:
             for each in subscriptions.values()
             if not each.pub_result_callback.__self__._transport.is_closing()
             and any(
-                item.read_value_id.NodeId.Identifier == _HEARTBEAT
+                item.read_value_id.NodeId.Identifier == HEARTBEAT
                 for item in reversed(each.monitored_item_srv._monitored_items.values())
             )
         }
@@ -168,11 +174,14 @@ class MockLevel2:
         server.allow_remote_admin(False)
         server.disable_clock()  # Its task takes up to a second to stop.
         self._index = await server.register_namespace(NAMESPACE)
-        await self._add(server.nodes.objects, _HEARTBEAT, 0)
+        await self._add(server.nodes.objects, HEARTBEAT, 0)
         folders = {
             name: await server.nodes.objects.add_folder(self._node(name), self._name(name))
             for name in dict.fromkeys(feed.station for feed in self.feeds)
         }
+        await self._add_tags(folders)
+
+    async def _add_tags(self, folders: dict[str, Any]) -> None:
         for station, signal, kind in self.feeds:
             unit = SIGNALS[signal].unit if signal in SIGNALS else ""
             name, folder = f"{station}.{signal}", folders[station]
@@ -206,17 +215,17 @@ class MockLevel2:
         elif value is not None:
             value = "" if reading.signal == HEAT else float(value)
         if reading.signal == HEAT and isinstance(value, str):
-            value = _as_shown(value)
+            value = heat_in_tag(value)
         time = reading.time if reading.heat is None else self.now
         await self._set(name, value, time, _STATUS[reading.verdict.quality])
         if reading.signal in PROBES:
-            await self._set(f"{name}.heat", _as_shown(reading.heat or ""), time)
+            await self._set(f"{name}.heat", heat_in_tag(reading.heat or ""), time)
             await self._set(f"{name}.sampled", datetime.fromtimestamp(reading.time, UTC), time)
             await self._set(f"{name}.trigger", next(self._counter), time)
 
     async def _set(self, name: str, value: Any, time: float, status: int = 0) -> None:
         data = ua.DataValue(
-            ua.Variant(value),
+            value if isinstance(value, ua.Variant) else ua.Variant(value),
             ua.StatusCode(status),
             SourceTimestamp=datetime.fromtimestamp(time, UTC),
             ServerTimestamp=datetime.now(UTC),
@@ -230,13 +239,13 @@ class MockLevel2:
             await self._history.save_node_value(self._node(name), data)
 
     async def _beat(self) -> None:
-        await self._set(_HEARTBEAT, next(self._counter), self.now)
+        await self._set(HEARTBEAT, next(self._counter), self.now)
 
     async def _keep_beating(self) -> None:
         while True:
             await asyncio.sleep(_BEAT_S)
             # A subscriber that has stalled must not have its queue filled by idle beats.
-            if all(_behind(each) < 10 for each in self._subscribers()):
+            if all(behind(each) < self.room / 2 for each in self._subscribers()):
                 await self._beat()
 
     def _node(self, name: str) -> ua.NodeId:
@@ -246,12 +255,12 @@ class MockLevel2:
         return ua.QualifiedName(name, self._index)
 
 
-def _as_shown(heat: str) -> str:
+def heat_in_tag(heat: str) -> str:
     """A file may number its first heat 0, which in a tag would mean none."""
     return f"heat {heat}" if heat and not heat_key(heat) else heat
 
 
-def _behind(subscription: Any) -> int:
+def behind(subscription: Any) -> int:
     """The scans that wait to be sent, and the messages that wait to be acknowledged."""
     queued = max(map(len, subscription._triggered_datachanges.values()), default=0)
     return queued + len(subscription._not_acknowledged_results)

@@ -28,9 +28,9 @@ from meltgate.engine import Shop
 from meltgate.tables import EventLog, Table
 from meltgate_plugins.simulator.mock_server import MockLevel2, scan_time
 from meltgate_plugins.simulator.plant import START, Plant
+from meltgate_plugins.simulator.s7_server import S7Level2
 
-_BACKLOG = 25
-"""How many scans may be on their way: well within a subscriber's queue."""
+MANNERS: dict[str, type[MockLevel2]] = {"plain": MockLevel2, "s7-1500": S7Level2}
 _TICK_S = 0.25
 _HEAT_S = 2400.0
 """The spacing of the heats of a table that gives no times."""
@@ -47,8 +47,8 @@ class Playback:
     scans: Iterator[Scan]
     opening: Scan = ()
 
-    def server(self, port: int = 0, history: bool = True) -> MockLevel2:
-        return MockLevel2(self.feeds, self.start, port, self.opening, history)
+    def server(self, port: int = 0, history: bool = True, manner: str = "plain") -> MockLevel2:
+        return MANNERS[manner](self.feeds, self.start, port, self.opening, history)
 
     def settings(self, server: MockLevel2) -> dict[str, Any]:
         """The tables of a settings file for a gateway that follows this playback."""
@@ -64,14 +64,14 @@ async def play(server: MockLevel2, scans: Iterable[Scan], speed: float = math.in
     """Write scans at `speed` times real time, but only as fast as a subscriber takes them."""
     due = time.monotonic()
     for scan in scans:
-        await server.delivered(_BACKLOG)
+        await server.delivered(server.room)
         target = scan_time(scan) or server.now
         # Time spent waiting for the subscriber is not made up for.
         due = max(due, time.monotonic() - _TICK_S) + max(0, target - server.now) / speed
         while (early_s := due - time.monotonic()) > 2 * _TICK_S:
             await server.write([tick(target - early_s * speed)])
             await asyncio.sleep(_TICK_S)
-            await server.delivered(_BACKLOG)
+            await server.delivered(server.room)
         await asyncio.sleep(max(0, early_s))
         await server.write(scan)
     await server.delivered()

@@ -59,14 +59,19 @@ def _stage_of(station: str, given: str | None) -> Stage:
 
 
 def serve(
-    playback: Playback, port: int, speed: float, settings: Path | None, models: Sequence[Path]
+    playback: Playback,
+    port: int,
+    speed: float,
+    settings: Path | None,
+    models: Sequence[Path],
+    manner: str,
 ) -> None:
     bundles = _by_station(playback, models)
     if settings and settings.exists() and not settings.read_bytes().startswith(_HEADER.encode()):
         raise UserError(f"{settings} holds other settings: remove it, or name another file")
 
     async def run() -> None:
-        async with playback.server(port) as server:
+        async with playback.server(port, history=manner == "plain", manner=manner) as server:
             if settings:
                 tables = playback.settings(server)
                 for station, folders in bundles.items():
@@ -77,6 +82,8 @@ def serve(
             await server.delivered()
             click.echo("Playing")
             await play(server, playback.scans, speed)
+            await server.finish()
+            await server.delivered()
             click.echo("Played to the end")
 
     with contextlib.suppress(KeyboardInterrupt):
