@@ -53,6 +53,16 @@ def test_they_do_not_hide_that_their_source_has_been_lost_since():
     assert stay.verdict("alloy_kg").bad
 
 
+def test_a_total_is_doubted_while_batches_name_only_heats_that_never_come():
+    def second_heat(prefix):
+        first = heat("1", 100), batch(9, 150, f"{prefix}1"), batch(9, 160, "81")
+        second = heat("2", 200), batch(9, 240, "82"), batch(9, 250, f"{prefix}2")
+        return after(*first, *second).stay.verdict("alloy_kg")
+
+    assert second_heat("00").good
+    assert "never came here" in second_heat("24-").reason
+
+
 def test_a_batch_that_is_told_late_does_not_date_the_total_back():
     total = after(heat("7", 1), batch(40, 300), batch(2, 200)).stay.values["alloy_kg"]
     assert (total.value, total.time) == (42, 1e5 + 300)

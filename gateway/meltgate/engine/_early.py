@@ -4,12 +4,22 @@ Sources don't keep in step: after a restart a database may answer before the PLC
 may be booked while its ladle is still on the way.
 """
 
-from meltgate.api import PROBES, Reading, Station, StationSettings, heat_key
+from meltgate.api import (
+    PROBES,
+    Cause,
+    Kind,
+    Reading,
+    Station,
+    StationSettings,
+    heat_key,
+    uncertain,
+)
 from meltgate.engine._stays import KEPT_STAYS, MAX_PROBES
 
 Early = dict[str, list[Reading]]
 """One station's waiting readings, by heat key."""
 _CLOCKS_APART_S = 60.0
+_UNMATCHED_HEATS = 2
 
 
 def hold(early: Early, station: Station, reading: Reading) -> bool:
@@ -37,3 +47,17 @@ def release(early: Early, station: Station, settings: StationSettings) -> list[R
     tags = (station.tags.get(signal) for signal in dict.fromkeys(r.signal for r in due))
     lost = [tag._replace(value=None, heat=None) for tag in tags if tag and tag.verdict.bad]
     return due + lost
+
+
+def unmatched(early: Early, station: Station, held: Reading) -> Reading | None:
+    """A doubt on the present heat's total, if heats go by and the batches name none of them."""
+    stay, signal = station.stay, held.signal
+    if stay is None or held.kind is not Kind.BATCHES or signal in stay.doubts:
+        return None
+    seen = (*station.gone, *station.stays.values())
+    since = min(each.began for each in seen)
+    unknown = sum(any(r.signal == signal and r.time > since for r in rs) for rs in early.values())
+    if min(unknown, len(seen)) < _UNMATCHED_HEATS or any(each.number(signal) for each in seen):
+        return None
+    why = f"{station.name} {signal} is booked only for heat ids that never came here"
+    return held._replace(value=0.0, verdict=uncertain(Cause.BAD_INPUT, why), heat=stay.heat)

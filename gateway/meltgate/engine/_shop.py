@@ -38,7 +38,7 @@ from meltgate.api import (
     bad,
     uncertain,
 )
-from meltgate.engine._early import Early, hold, release
+from meltgate.engine._early import Early, hold, release, unmatched
 from meltgate.engine._follower import Follower
 from meltgate.engine._memory import Memory
 from meltgate.engine._stays import Stays
@@ -160,6 +160,8 @@ class Shop:
         named = reading.heat and reading.signal != HEAT and reading.heat not in station.stays
         if not (named and hold(early, station, reading)):
             follower.take(reading, self.now)
+        elif doubt := unmatched(early, station, reading):
+            follower.take(doubt, self.now)
         if early:
             self._release(follower)
 
