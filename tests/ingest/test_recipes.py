@@ -55,8 +55,15 @@ def test_materials_are_summed_and_scaled_and_the_heat_table_stops_at_the_final_p
     assert found.heats("alloy_kg") == [("1", "300"), ("2", "0")]
     assert found.heats("start_temperature_c") == [("1", "1560"), ("2", "1570")]
     assert found.heats("end_temperature_c") == [("1", "1590"), ("2", "1600")]
+    assert "alloy_kg: 3 values, typically 100" in found.said
     assert "Materials that no signal takes: lime (1)" in found.said
     assert "Heats with nothing in this table: 1 (2)" in found.said
+
+
+def test_a_failed_dip_is_not_a_heats_final_probe(ingest):
+    found = ingest(PROBES, probes=DIPS + "2,@11:31,0\n2,@11:32,9999\n")
+    assert found.heats("end_temperature_c") == [("1", "1590"), ("2", "1600")]
+    assert "not from 1000 to 1950 °C): 1, at line 7" in found.said
 
 
 def test_intervals_that_touch_or_overlap_keep_their_signal_on(ingest):
@@ -237,10 +244,8 @@ def test_the_heat_table_is_what_the_engine_makes_of_the_event_log(ingest, stage,
         signals.probe_carbon_pct = "C"
         signals.alloy_kg = {{ column = "A", kind = "batches" }}
     """
-    lines = (
-        f"{heat},@10:0{minute},{','.join(str(value) if c == column else '' for c in 'TCA')}\n"
-        for heat, minute, column, value in rows
-    )
+    cells = {"T": "15{:02},,", "C": ",{},", "A": ",,{}"}
+    lines = (f"{heat},@10:0{minute},{cells[c].format(v)}\n" for heat, minute, c, v in rows)
     folder = ingest(recipe, all="heat,at,T,C,A\n" + "".join(lines)).folder
     shop = Shop({"X": StationSettings(stage=stage, probes="by_order", scan_s=0)})
     scans = read_events(folder / "events.csv").scans()

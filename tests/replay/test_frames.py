@@ -94,6 +94,7 @@ def test_clipped_frame_is_flagged_as_saturated(saved):
         (SPECTRUM.replace("\t-2,5", ""), "line 5: expected 2 numbers"),
         (SPECTRUM.replace("-2,5", "n/a"), "line 5: 'n/a' is not a number"),
         (SPECTRUM.replace("401,00", "399,00"), "wavelengths must rise"),
+        (SPECTRUM.replace("400,50", "400\tn/a\n400,50"), "line 4: 'n/a' is not a number"),
         (SPECTRUM + SPECTRUM, "one block"),
     ],
 )

@@ -241,6 +241,15 @@ def test_a_wrong_password_is_told_of_and_not_shown(on_postgres, monkeypatch):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_ingest_finds_a_credential_beside_the_recipe(on_postgres, command, tmp_path):
+    recipe = on_postgres.recipe
+    recipe.write_text(recipe.read_text().replace('_env = "LEVEL2_PASSWORD"', '_credential = "db"'))
+    on_postgres.insert("lab", "7", at(0), "0.4")
+    assert "db.password" in command("ingest", recipe, "--out", tmp_path / "out", status=2)
+    (tmp_path / "db.password").write_text(on_postgres.password + "\n")
+    assert "1 readings" in command("ingest", recipe, "--out", tmp_path / "out")
+
+
 def test_a_mistyped_sqlite_file_is_not_created(on_sqlite, tmp_path):
     with pytest.raises(UserError, match="unable to open"):
         connection_to(on_sqlite, url="sqlite:///levle2.db")

@@ -57,6 +57,16 @@ def test_rows_become_scans_in_time_order_with_each_new_heat_id(log):
     assert found.lines == [3, 4, 2]
 
 
+def test_a_local_log_across_the_clock_change_keeps_its_order_or_is_refused(saved):
+    dips = [("02:40", 1610), ("02:55", 1600), ("02:10", 1568), ("02:45", 1560)]
+    rows = "".join(f"2024-10-27 {clock},LF1,7,{PROBE},{value}\n" for clock, value in dips)
+    path = saved(f"time,station,heat,signal,value\n{rows}")
+    with pytest.raises(UserError, match=r"line 4: .*--timezone"):
+        read_events(path)
+    log = read_events(path, TableOptions(timezone="Europe/Berlin"))
+    assert [reading.value for reading in log.readings] == [value for _, value in dips]
+
+
 def test_two_equal_probes_are_two_probes(log):
     _, stays = play(log(f"1 7 {PROBE} 1570", f"1 7 {PROBE} 1570", f"1 7 {PROBE} 1572"))
     assert probes(stays) == [("7", [1570, 1570, 1572])]

@@ -1,4 +1,4 @@
-"""The service's systemd credentials, for a command that runs outside the service."""
+"""The service's systemd credentials, also for a command that runs outside the service."""
 
 import os
 import tempfile
@@ -6,7 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from meltgate.errors import UserError
+
 _VARIABLE = "CREDENTIALS_DIRECTORY"
+
+
+def read_credential(name: str) -> str:
+    cure = (
+        f"put the password in {name}.password beside the settings, as UTF-8, and add "
+        f"LoadCredential={name}:FILE to the service. `meltgate check` may need sudo to read it"
+    )
+    try:
+        return Path(os.environ[_VARIABLE], name).read_text("utf-8").rstrip("\r\n")
+    except (KeyError, OSError, UnicodeError):
+        # A decoding error quotes the secret, so it must not become this error's cause.
+        raise UserError(f"the credential {name} cannot be read: {cure}") from None
 
 
 @contextmanager

@@ -13,11 +13,12 @@ from urllib.parse import quote
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from meltgate.api import Section, UserError
+from meltgate.system.credentials import read_credential
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-_TEXT_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_TEXT_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|\[[^]]*]|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _SINCE = re.compile(r"(?<![:\w]):since\b")
 _WRITING = re.compile(
     r";|\b(?:into|update|delete|insert|merge|exec|execute|drop|alter|create|truncate|commit)\b",
@@ -64,7 +65,7 @@ class Database(Section):
     password_env: str | None = None
     """The name of the environment variable that holds the password."""
     password_credential: str | None = Field(None, pattern=r"^\w[\w.-]*$")
-    """The name of the systemd credential that holds it. The variable stands in outside the unit."""
+    """The name of the systemd credential that holds it."""
 
     @field_validator("url")
     @classmethod
@@ -75,25 +76,18 @@ class Database(Section):
 
     @model_validator(mode="after")
     def _known_kind(self) -> Self:
+        if self.password_env and self.password_credential:
+            raise ValueError("give password_env or password_credential, not both")
         if re.split(r"[+:]", self.url)[0] not in _KINDS or "://" not in self.url:
             raise ValueError(f"the url must start with one of {'://, '.join(_KINDS)}://")
         return self
 
     def password(self) -> str | None:
-        name, folder = self.password_credential, os.environ.get("CREDENTIALS_DIRECTORY")
-        try:
-            if name and folder:
-                return Path(folder, name).read_text("utf-8").rstrip("\r\n")
-            return os.environ[self.password_env or ""] if name or self.password_env else None
-        except (KeyError, OSError, UnicodeError):
-            cures = (
-                name and f"add LoadCredential={name}:FILE to the service",
-                self.password_env and f"set the variable {self.password_env}",
-            )
-            # A decoding error quotes the secret, so it must not become this error's cause.
-            raise UserError(
-                f"the database's password cannot be read: {', or '.join(filter(None, cures))}"
-            ) from None
+        if self.password_credential:
+            return read_credential(self.password_credential)
+        if self.password_env and self.password_env not in os.environ:
+            raise UserError(f"set the variable {self.password_env} to the database's password")
+        return os.environ[self.password_env] if self.password_env else None
 
 
 class Result(NamedTuple):

@@ -179,9 +179,7 @@ def _signals(look: _Look, columns: list[str], per_heat: bool, interval: bool) ->
     """A column with no evident meaning is left as a comment: it may have been measured last."""
     values = {column: look.numbers(column) for column in columns}
     names = {c: c for c in columns if c in SIGNALS and c not in (HEAT, CLOCK)}
-    dips = [
-        c for c, v in values.items() if v.any() and _STEEL_C[0] < np.median(v[v != 0]) < _STEEL_C[1]
-    ]
+    dips = [column for column in columns if _is_bath_temperature(values[column])]
     if dips and names.keys().isdisjoint(PROBES):
         names |= {dips[0]: "start_temperature_c"} if per_heat else {}
         names[dips[-1] if per_heat else dips[0]] = f"{'end' if per_heat else 'probe'}_temperature_c"
@@ -195,6 +193,11 @@ def _signals(look: _Look, columns: list[str], per_heat: bool, interval: bool) ->
             kind = "total" if _only_rises(look, column) else "batches"
             source = f'{{ column = {source}, kind = "{kind}" }}'
         yield f"{'' if column in names else '# '}signals.{_key(name)} = {source}"
+
+
+def _is_bath_temperature(values: Numbers) -> bool:
+    liquid = (values > _STEEL_C[0]) & (values < _STEEL_C[1])
+    return bool(liquid.sum() > 0.9 * np.count_nonzero(values))
 
 
 def _only_rises(look: _Look, column: str) -> bool:

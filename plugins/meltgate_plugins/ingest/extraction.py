@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meltgate.api import PHASE, PROBES, SIGNALS, Kind, Phase, UserError, kind_of
+from meltgate.api import LIQUID_C, PHASE, PROBES, SIGNALS, Kind, Phase, UserError, kind_of
 from meltgate.tables import LABELS, Table
 from meltgate_plugins.ingest.extract import Extract, Labels, Mask, Numbers, Series
 from meltgate_plugins.ingest.placing import (
@@ -121,7 +121,7 @@ class _Columns:
             times = self._times_of(name, signal, columns[0])
             out.fault(name, known & np.isnan(times[0]), f"{name} has no time")
             if len(out.used) == len(spec.signal_names) == 1:
-                out.skip(~known, "no value")
+                out.skip(~known, "no usable value")
             known &= ~np.isnan(times[0])
             times = times[:, known]
         out.series.append(Series(name, np.flatnonzero(known), values[known], times, summed))
@@ -154,7 +154,9 @@ class _Columns:
         may_be_text = kind_of(name) is Kind.LEVEL or not self._spec.has_times(signal)
         if name not in LABELS and (measured or not may_be_text or table.is_numeric(column)):
             raw = table.numbers(column)
-            return np.where(_blank(signal, raw, name in PROBES), np.nan, _converted(signal, raw))
+            values = np.where(_blank(signal, raw, name in PROBES), np.nan, _converted(signal, raw))
+            dipped = name in PROBES and name.endswith("temperature_c")
+            return self._of_a_bath(name, values) if dipped else values
         texts = table.texts(column)
         if name == PHASE:
             texts = [text.lower() for text in texts]
@@ -162,6 +164,14 @@ class _Columns:
                 complaint = f"is no phase: use one of {', '.join(Phase)}"
                 raise table.column(column).error(int(odd.argmax()), complaint)
         return np.array(texts, object)
+
+    def _of_a_bath(self, name: str, temperatures: Numbers) -> Numbers:
+        """As in the engine, a dip that found no liquid steel is no probe."""
+        failed = (temperatures <= LIQUID_C[0]) | (temperatures >= LIQUID_C[1])
+        if (rows := np.flatnonzero(failed & self._out.usable)).size:
+            reason = f"only for {name}, which is not from {LIQUID_C[0]:g} to {LIQUID_C[1]:g} °C"
+            self._out.skipped[reason] = rows
+        return np.where(failed, np.nan, temperatures)
 
     def _times_of(self, name: str, signal: SignalSpec, column: str) -> Numbers:
         spec = self._spec

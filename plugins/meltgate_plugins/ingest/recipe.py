@@ -197,7 +197,8 @@ def load_recipe(path: Path) -> Recipe:
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise UserError(f"{path} is too large for a recipe, with over {MAX_RECIPE_BYTES:,} bytes")
     try:
-        return Recipe.model_validate(tomllib.loads("".join(read_lines(path, TableOptions()))))
+        lines = (line.rstrip("\r\n") for line in read_lines(path, TableOptions()))
+        return Recipe.model_validate(tomllib.loads("\n".join(lines)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:

@@ -1,9 +1,11 @@
 """What `ingest` used, what it left out and what it could not match, in words."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meltgate_plugins.ingest.extract import Extract, Mask
 from meltgate_plugins.ingest.stays import Stays
@@ -41,13 +43,12 @@ def listed(names: Sequence[object]) -> str:
 def _of_file(each: Extract, stays: Stays) -> Iterator[str]:
     table = each.table
     yield f"[tables.{each.name}] {table.path.name}: {len(table):,} rows"
-    counts: Counter[str] = Counter()
+    values = defaultdict(list)
     for series in each.series:
-        counts[series.signal] += len(series.rows)
-    if used := [f"{signal} ({count:,})" for signal, count in counts.items() if count]:
-        yield f"  Used: {', '.join(used)}"
-    if empty := [signal for signal, count in counts.items() if not count]:
-        yield f"  No values for: {', '.join(empty)}"
+        values[series.signal].append(series.values)
+    for signal, parts in values.items():
+        typical = "" if signal == each.spec.during else _typical(np.concatenate(parts))
+        yield f"  {signal}: {sum(map(len, parts)):,} values{typical}"
     read = each.placing.union(*each.used.values())
     if unread := [header for name, header in table.headers.items() if name not in read]:
         yield f"  Columns not used: {listed(unread)}"
@@ -64,6 +65,12 @@ def _of_file(each: Extract, stays: Stays) -> Iterator[str]:
         if lost:
             heats = listed([each.heats[row] for row in lost])
             yield f"  Rows left out (their heat is at no station): {len(lost):,}, for {heats}"
+
+
+def _typical(values: NDArray[Any]) -> str:
+    """So that a wrong unit shows at a glance."""
+    given = np.sort(values[values != 0]) if values.dtype != object else ()
+    return f", typically {given[len(given) // 2]:.4g}" if len(given) else ""
 
 
 def _heats(stays: Stays, which: Mask, what: str) -> Iterator[str]:

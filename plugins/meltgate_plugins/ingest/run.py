@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from meltgate.api import HEAT, UserError
+from meltgate.system.credentials import credentials_from
 from meltgate.tables import MAX_ROWS, Table, read_table, table_of, write_columns
 from meltgate_plugins.ingest import report
 from meltgate_plugins.ingest.database import Connection
@@ -27,7 +28,7 @@ _QUERY_TIMEOUT_S = 600.0
 def run_recipe(path: Path, folder: Path, out: Path) -> Iterator[str]:
     """Write `events.csv` and each `<Station>-heats.csv` into `out`, and tell what was done."""
     recipe = load_recipe(path)
-    with ExitStack() as stack:
+    with credentials_from(path.parent), ExitStack() as stack:
         origins = _Origins(recipe, folder, stack)
         extracts = list(_extracts(recipe, origins))
     stays = Stays(extracts)

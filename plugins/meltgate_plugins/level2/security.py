@@ -1,12 +1,11 @@
 """Whom we trust, and who we say we are."""
 
 import hashlib
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from meltgate.api import UserError
 from meltgate.certificates import der, verify_server
+from meltgate.system.credentials import read_credential
 from meltgate_plugins.level2.settings import Connection
 
 
@@ -26,12 +25,4 @@ def password(settings: Connection) -> str | None:
     name = settings.password_credential
     if name is None:
         return None if settings.password is None else settings.password.get_secret_value()
-    cure = (
-        f"put the password in {name}.password beside the settings, as UTF-8, and add "
-        f"LoadCredential={name}:FILE to the service. `meltgate check` may need sudo to read it"
-    )
-    try:
-        return Path(os.environ["CREDENTIALS_DIRECTORY"], name).read_text("utf-8").rstrip("\r\n")
-    except (KeyError, OSError, UnicodeError):
-        # A decoding error quotes the secret, so it must not become this error's cause.
-        raise UserError(f"the credential {name} cannot be read: {cure}") from None
+    return read_credential(name)

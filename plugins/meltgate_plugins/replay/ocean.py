@@ -58,6 +58,8 @@ def read_ocean(path: Path, options: TableOptions, start: float = 0.0) -> Blow:
     bounds = [*marks, len(lines) + 1] if marks else [0, len(lines) + 1]
     first, *others = (_rows(lines[a : b - 1]) for a, b in itertools.pairwise(bounds))
     above, rows = _split_at_numbers(first)
+    if above and rows and _is_damaged(above[-1], rows[0]):
+        _numbers(path, above[-1], len(rows[0][1]))
     # A block of one column, such as a calibration, may follow.
     if len(rows) < 2 or any(_split_at_numbers(block)[1] for block in others):
         raise UserError(f"{path} must hold one block of spectral data: export it again")
@@ -112,6 +114,13 @@ def _split_at_numbers(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
         if len(cells) > 1 and all(math.isfinite(_number(cell)) for cell in cells):
             return rows[:at], rows[at:]
     return rows, []
+
+
+def _is_damaged(row: _Row, below: _Row) -> bool:
+    """Whether what lies right above the numbers is more like a row of them than like a header."""
+    numbers = sum(math.isfinite(_number(cell)) for cell in row[1])
+    alike = len(row[1]) <= min(len(below[1]), 2 * numbers) and ":" not in "".join(row[1])
+    return alike and row[0] + 1 == below[0]
 
 
 def _is_axis(cells: list[str]) -> bool:
