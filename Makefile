@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench models reference release constraints
+.PHONY: demo test lint bench models reference pictures release constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meltgate demo
@@ -26,6 +26,9 @@ models: $(VENV)/.run
 
 reference: $(VENV)/.run
 	$(BIN)/python docs/generate.py
+
+pictures: $(VENV)/.test
+	PYTHONPATH=tests $(BIN)/python docs/pictures.py
 
 # For another processor than this one: make release MACHINE=aarch64
 release: $(VENV)/.release

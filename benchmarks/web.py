@@ -1,6 +1,7 @@
-"""What the status page costs the gateway, on the simulated shop at its real pace.
+"""What the pages cost the gateway, with a year's journal and the simulated shop at its real pace.
 
-The tags are watched through OPC UA while another process plays the HTTP clients.
+The tags are watched through OPC UA while another process plays the HTTP clients. The year is made
+of copies of the hours that were played: each stay's summary and report, and some weeks' estimates.
 """
 
 import asyncio
@@ -10,26 +11,34 @@ import itertools
 import json
 import logging
 import multiprocessing
-import os
 import socket
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import numpy as np
-from tests.support import GatewayProcess
+from benchmarks._shop import DAY_S, cpu_s, settings_for
+from tests.support import GatewayProcess, patient, until
 
-from meltgate.bundles import SHIPPED
+from meltgate import outcomes
+from meltgate.journal import FILE, NewReport, ReportReader, StayKey
+from meltgate.journal._reports import store_reports
 from meltgate.service.control_client import request
+from meltgate.web.reports.stay import StayReport
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import of_plant, play
 
-HISTORY_S = 5400
-"""Played at full speed first, so that the heats have curves."""
+HISTORY_S = 4 * 3600
+"""Played at full speed first."""
+ESTIMATES = 3_000_000
+"""How many are copied. They are read by tag and time, so more would only deepen the index."""
 PHASE_S = 10.0
+LINES = 3
 _SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -67,10 +76,17 @@ def pages(port: int, count: int) -> None:
 
 
 def flood(port: int, count: int) -> None:
-    paths = ["/data/live", "/metrics", "/data/models", *curves(port)]
+    paths = ["/data/live", "/metrics", "/data/models", "/heats", *curves(port)]
     with ThreadPoolExecutor(count) as pool:
         for _ in range(count):
             pool.submit(poll, port, paths, 0)
+
+
+def research(port: int, count: int) -> None:
+    """Without a pause, and never the same question twice."""
+    for number in itertools.count():
+        fetch(port, f"/data/shift?hours={8760 + number}")
+        fetch(port, f"/data/search?grade=none-{number}")
 
 
 def stall(port: int, count: int) -> None:
@@ -85,14 +101,10 @@ LOADS: dict[str, tuple[Callable[[int, int], None], int]] = {
     "none": (stall, 0),
     "1 page": (pages, 1),
     "10 pages": (pages, 10),
+    "a year's figures without pause": (research, 1),
     "100 stalled": (stall, 100),
     "16 without pause": (flood, 16),
 }
-
-
-def cpu_s(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 async def watch_tags(gateway: GatewayProcess) -> str:
@@ -108,55 +120,105 @@ async def watch_tags(gateway: GatewayProcess) -> str:
     return f"{share:.0%} | {median:.1f} | {p99:.1f} | {np.diff([*beats.values(), asked]).max():.2f}"
 
 
-def time_documents(port: int) -> Iterator[str]:
-    for path in ["/healthz", "/metrics", "/data/live", "/data/models", curves(port)[-1]]:
+def time_documents(port: int, old_heat: str, now: float) -> Iterator[str]:
+    for name, path in {
+        "Health": "/healthz",
+        "Metrics": "/metrics",
+        "The shop": "/data/live",
+        "Models": "/data/models",
+        "A station": "/data/station?id=LF1",
+        "A heat under way": curves(port)[0],
+        "The oldest heat": f"/data/heat?id={old_heat}",
+        "Its CSV": f"/heats/{old_heat}?format=csv",
+        "The latest heats": "/data/search",
+        "Search for the oldest id": f"/data/search?id={old_heat}",
+        "Search for no grade": "/data/search?grade=none",
+        "Search by grade and time": f"/data/search?grade=S355&to={now - 300 * DAY_S}",
+        "A shift": f"/data/shift?to={now - 100 * DAY_S}",
+        "A year": "/data/shift?hours=8760",
+    }.items():
         took = []
         for _ in range(3):
             time.sleep(3.1 if "models" in path else 1.1)  # Until the kept copy is out of date.
             began = time.perf_counter()
             body = fetch(port, path)
             took.append(1000 * (time.perf_counter() - began))
-        yield f"`{path.partition('?')[0]}` | {np.median(took):.1f} | {len(body) / 1000:.0f}"
+        yield f"{name} | {np.median(took):.0f} | {max(took):.0f} | {len(body) / 1000:.0f}"
 
 
-async def measure(converters: int, folder: Path) -> tuple[list[str], list[str]]:
-    playback = of_plant(plant := Plant(seed=3, converters=converters, step_s=5))
+def add_year(state: Path, since: float) -> str:
+    """Repeat the stays that have ended, back through a year. Returns one of the oldest heats."""
+    with contextlib.closing(sqlite3.connect(state / FILE, timeout=60)) as db:
+        with ReportReader(state) as journal:
+            stays = [(heat, journal.stays_near(heat.heat, heat.began)) for heat in journal.heats()]
+        played = [
+            (heat.summary, StayReport.unpacked(each.body))
+            for heat, stored in stays
+            for each in stored
+            if each.key == heat[:3]
+        ]
+        (estimates,) = db.execute("SELECT count(*) FROM estimates").fetchone()
+        for copy in range(1, 365 * DAY_S // HISTORY_S + 1):
+            back_s, reports = copy * HISTORY_S, []
+            with db:
+                for summary, report in played:
+                    old = report.record
+                    key = StayKey(old.station, f"{copy}-{old.heat}", old.began - back_s)
+                    new = replace(old, heat=key.heat, began=key.began, ended=old.ended - back_s)
+                    db.execute(
+                        "INSERT INTO heats VALUES (?, ?, ?, 1, ?)", (*key, json.dumps(summary))
+                    )
+                    body = replace(report, record=new).packed()
+                    reports.append(NewReport(key, 1, new.grade, outcomes.count([new]), body))
+                store_reports(reports, db)
+                if copy * estimates <= ESTIMATES:
+                    db.execute(
+                        "INSERT OR IGNORE INTO estimates SELECT tag, time - ?, value, low, high,"
+                        " ? || heat, model, verdict FROM estimates"
+                        " WHERE tag IN (SELECT id FROM names) AND time >= ?",
+                        (back_s, f"{copy}-", since),
+                    )
+        sizes = (
+            "SELECT count(DISTINCT heat), count(*), avg(length(body) + length(counts)) FROM reports"
+        )
+        print("{} heats and {} stays, of {:.0f} bytes each".format(*db.execute(sizes).fetchone()))
+    return max(reports, key=lambda report: len(report.body)).key.heat
+
+
+async def measure(folder: Path) -> tuple[list[str], list[str]]:
+    playback = of_plant(plant := Plant(seed=3, converters=LINES, step_s=5))
     async with playback.server() as level2:
-        settings = playback.settings(level2)
-        for station in settings["stations"].values():
-            cards = SHIPPED.glob(f"{station['stage']}-*/card.json")
-            station["models"] = {c.parent.name.partition("-")[2]: str(c.parent) for c in cards}
-        settings["predictors"] = {"ladle": {"ladles": list(plant.ladles)}}
+        settings, since = patient(playback.settings(level2)) | settings_for(plant), plant.now
         async with GatewayProcess(folder, settings) as gateway:
             await play(level2, itertools.islice(playback.scans, int(HISTORY_S / plant.step_s)))
-            playing = asyncio.create_task(play(level2, playback.scans, speed=1))
             status = await asyncio.to_thread(request, gateway.state, "status")
             port = urlsplit(status["addresses"]["web"]).port
-            documents, loads = await asyncio.to_thread(list, time_documents(port)), []
-            for name, (load, count) in LOADS.items():
-                clients = _SPAWN.Process(target=load, args=(port, count), daemon=True)
-                clients.start()
+            await asyncio.sleep(5)  # For the last stays to reach the journal.
+            await until(lambda: not json.loads(fetch(port, "/data/shift"))["uncounted"])
+            old_heat = await asyncio.to_thread(add_year, gateway.state, since)
+            playing = asyncio.create_task(play(level2, playback.scans, speed=1))
+            timed = time_documents(port, old_heat, plant.now)
+            documents, loads = await asyncio.to_thread(list, timed), []
+            for name, (load, clients) in LOADS.items():
+                process = _SPAWN.Process(target=load, args=(port, clients), daemon=True)
+                process.start()
                 await asyncio.sleep(3)
                 loads.append(f"{name} | {await watch_tags(gateway)}")
-                clients.kill()
+                process.kill()
             playing.cancel()
     return documents, loads
 
 
 def main() -> None:
     logging.getLogger("asyncua").setLevel(logging.ERROR)
-    documents = ["| Stations | Address | Built afresh, ms | kB |", "|---|---|---|---|"]
-    loads = [
-        "| Stations | HTTP clients | Gateway's share of a core | OPC UA read, median ms | p99 ms "
-        "| Longest heartbeat gap, s |",
-        "|---|---|---|---|---|---|",
-    ]
-    for converters in (1, 8):
-        with tempfile.TemporaryDirectory() as folder:
-            found = asyncio.run(measure(converters, Path(folder)))
-        for table, rows in zip((documents, loads), found, strict=True):
-            table += [f"| {4 * converters} | {row} |" for row in rows]
-    print(*documents, "", *loads, sep="\n")
+    with tempfile.TemporaryDirectory() as folder:
+        documents, loads = asyncio.run(measure(Path(folder)))
+    for head, rows in (
+        ("Asked for | Built afresh, median ms | Longest | kB", documents),
+        ("Clients | Share of a core | OPC UA read, median ms | p99 | Longest beat, s", loads),
+    ):
+        rule = " | ".join("---" for _ in head.split("|"))
+        print("", *(f"| {row} |" for row in (head, rule, *rows)), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,35 @@
+import base64
+import contextlib
+import io
+import itertools
 import json
 import os
 import re
 import shutil
+import subprocess
 import time
 import urllib.error
 import urllib.request
 from pathlib import Path
 
 import pytest
-from selenium import webdriver
+import websocket
+from pypdf import PdfReader
 
+from headless import start_chromium
 from meltgate.service.assembly import SHIPPED_PREDICTORS
 from support import GatewayProcess, until
 
-_FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update", "--no-proxy-server"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--window-size=1600,1600",
-]
+_FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+    "browser.region.update.enabled": False,
+    "dom.push.connection.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+}
 
 
 class Staged(GatewayProcess):
@@ -44,6 +55,36 @@ class Staged(GatewayProcess):
         line = {"time": self.began + 60 * minute, "station": station, "values": values}
         with (self.folder / "cues").open("a") as file:
             file.write(json.dumps(line) + "\n")
+
+    def make_heat(self, heat, start, grade="S355", lf_end_c=1603, reblown=False):
+        """Ninety minutes from charge to tundish."""
+
+        def cue(minute, station, **values):
+            self.cue(start + minute, station, **values)
+
+        aims = {"aim_temperature_c": 1650, "aim_carbon_pct": 0.05}
+        cue(0, "BOF1", heat=heat, grade=grade, phase="charging", ScrapToTarget=40_000, **aims)
+        cue(1, "BOF1", scrap_kg=41_000, oxygen_nm3=0, Temperature=1350, EndCarbon=0.06)
+        cue(2, "BOF1", phase="blowing", OxygenToCarbon=9000, OxygenToTemperature=9400)
+        cue(16, "BOF1", oxygen_nm3=9500, Temperature=1644, EndTemperature=1644, phase="finished")
+        cue(17, "BOF1", end_temperature_c=1646, end_carbon_pct=0.09)
+        if reblown:
+            cue(18, "BOF1", phase="blowing")
+            cue(19, "BOF1", phase="finished", end_temperature_c=1660)
+        cue(20, "BOF1", heat="", phase="idle")
+        cue(30, "LF1", heat=heat, grade=grade, steel_t=200, energy_kwh=0, Temperature=1575)
+        cue(31, "LF1", phase="treating", TargetTemperature=1600, EndTemperature=1599)
+        cue(32, "LF1", start_temperature_c=1572, Temperature=1572, EnergyToTarget=4000)
+        cue(44, "LF1", energy_kwh=4100, Temperature=1596)
+        cue(45, "LF1", probe_temperature_c=1588, Temperature=1588, EnergyToTarget=1500)
+        balance = {"Balance.Start": 1588, "Balance.Arc": 22, "Balance.Walls": -9}
+        cue(53, "LF1", energy_kwh=5000, Temperature=1601, EndTemperature=1601, **balance)
+        cue(54, "LF1", end_temperature_c=lf_end_c)
+        cue(55, "LF1", heat="", phase="idle")
+        tundish = {"TundishTemperature": 1535, "Superheat": 25}
+        cue(65, "Caster1", heat=heat, aim_superheat_k=25, Temperature=1560, **tundish)
+        cue(75, "Caster1", tundish_temperature_c=lf_end_c - 70)
+        cue(90, "Caster1", heat="")
 
     @property
     def page(self):
@@ -72,15 +113,9 @@ def staged(tmp_path):
 
 @pytest.fixture(scope="session")
 def chromium():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in _FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    with start_chromium() as browser:
         yield browser
 
 
@@ -119,6 +154,11 @@ class Page:
             self.browser.execute_script("arguments[0].value = arguments[1]", field, text)
         self.click("form button")
 
+    def sheets(self):
+        """The text of each sheet that the page prints on."""
+        pdf = PdfReader(io.BytesIO(base64.b64decode(self.browser.print_page())))
+        return [sheet.extract_text() for sheet in pdf.pages]
+
     def fits(self):
         """No sideways scrolling, a low header, and no figure broken over two lines."""
         assert self.each("html", "e.scrollWidth - e.clientWidth") == [0]
@@ -150,3 +190,61 @@ def page(chromium):
     errors = page.errors()
     chromium.get("about:blank")
     assert errors == []
+
+
+class Firefox:
+    """Driven over WebDriver BiDi, since Debian has no geckodriver."""
+
+    def __init__(self, link):
+        self._link, self._ids, self.log = link, itertools.count(), []
+        self._ask("session.new", capabilities={})
+        self._ask("session.subscribe", events=["log.entryAdded"])
+        self._tab = self._ask("browsingContext.getTree")["contexts"][0]["context"]
+
+    def in_tab(self, command, **given):
+        return self._ask(f"browsingContext.{command}", context=self._tab, **given)
+
+    def print_page(self):
+        return self.in_tab("print")["data"]
+
+    def execute_script(self, script, *arguments):
+        call = f"JSON.stringify((function () {{ {script} }})(...{json.dumps(arguments)}))"
+        target = {"context": self._tab}
+        done = self._ask("script.evaluate", expression=call, target=target, awaitPromise=False)
+        return json.loads(done["result"]["value"])
+
+    def _ask(self, method, **params):
+        self._link.send(json.dumps({"id": next(self._ids), "method": method, "params": params}))
+        while (message := json.loads(self._link.recv()))["type"] == "event":
+            self.log.append(message["params"])
+        assert message["type"] == "success", message
+        return message["result"]
+
+
+class FirefoxPage(Page):
+    def open(self, address, width=1600):
+        self.browser.in_tab("setViewport", viewport={"width": width, "height": 1000})
+        self.browser.in_tab("navigate", url=address, wait="complete")
+
+
+@pytest.fixture
+async def firefox(tmp_path):
+    if not (program := shutil.which("firefox-esr")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs firefox-esr")
+    (profile := tmp_path / "firefox").mkdir()
+    lines = (f"user_pref({json.dumps(each)[1:-1]});\n" for each in _FIREFOX_PREFERENCES.items())
+    (profile / "user.js").write_text("".join(lines))
+    command = [program, "--headless", "--profile", profile, "--remote-debugging-port=0"]
+    with (profile / "log").open("w") as log:
+        env = os.environ | {"HOME": str(profile)}
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
+    try:
+        url = await until(lambda: re.search(r"ws://\S+(?=\n)", (profile / "log").read_text()))
+        direct = {"suppress_origin": True, "http_no_proxy": ["*"]}
+        link = websocket.create_connection(f"{url[0]}/session", timeout=120, **direct)
+        with contextlib.closing(link):
+            yield FirefoxPage(browser := Firefox(link))
+            assert browser.log == []
+    finally:
+        process.terminate()
+        process.wait()

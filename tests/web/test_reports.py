@@ -1,12 +1,14 @@
 """Past heats, as the process engineer and the shift leader meet them."""
 
-import base64
 import contextlib
 import csv
 import io
-import re
 import sqlite3
+import tarfile
+from pathlib import Path
 from urllib.parse import quote
+
+import pytest
 
 from meltgate.journal import FILE, NewReport, ReportReader
 from meltgate.journal import Journal as Writer
@@ -15,37 +17,6 @@ from support import until
 
 ODD = "=1+1/<b>x</b>"
 DAY_S = 86_400
-
-
-def make_heat(gateway, heat, start, grade="S355", lf_end_c=1603, reblown=False):
-    """Ninety minutes from charge to tundish."""
-
-    def cue(minute, station, **values):
-        gateway.cue(start + minute, station, **values)
-
-    aims = {"aim_temperature_c": 1650, "aim_carbon_pct": 0.05}
-    cue(0, "BOF1", heat=heat, grade=grade, phase="charging", ScrapToTarget=40_000, **aims)
-    cue(1, "BOF1", scrap_kg=41_000, oxygen_nm3=0, Temperature=1350, EndCarbon=0.06)
-    cue(2, "BOF1", phase="blowing", OxygenToCarbon=9000, OxygenToTemperature=9400)
-    cue(16, "BOF1", oxygen_nm3=9500, Temperature=1644, EndTemperature=1644, phase="finished")
-    cue(17, "BOF1", end_temperature_c=1646, end_carbon_pct=0.09)
-    if reblown:
-        cue(18, "BOF1", phase="blowing")
-        cue(19, "BOF1", phase="finished", end_temperature_c=1660)
-    cue(20, "BOF1", heat="", phase="idle")
-    cue(30, "LF1", heat=heat, grade=grade, steel_t=200, energy_kwh=0, Temperature=1575)
-    cue(31, "LF1", phase="treating", TargetTemperature=1600, EndTemperature=1599)
-    cue(32, "LF1", start_temperature_c=1572, Temperature=1572, EnergyToTarget=4000)
-    cue(44, "LF1", energy_kwh=4100, Temperature=1596)
-    cue(45, "LF1", probe_temperature_c=1588, Temperature=1588, EnergyToTarget=1500)
-    balance = {"Balance.Start": 1588, "Balance.Arc": 22, "Balance.Walls": -9}
-    cue(53, "LF1", energy_kwh=5000, Temperature=1601, EndTemperature=1601, **balance)
-    cue(54, "LF1", end_temperature_c=lf_end_c)
-    cue(55, "LF1", heat="", phase="idle")
-    tundish = {"TundishTemperature": 1535, "Superheat": 25}
-    cue(65, "Caster1", heat=heat, aim_superheat_k=25, Temperature=1560, **tundish)
-    cue(75, "Caster1", tundish_temperature_c=lf_end_c - 70)
-    cue(90, "Caster1", heat="")
 
 
 async def counted(gateway, stays):
@@ -64,9 +35,9 @@ def journal_of(gateway):
 
 async def test_the_engineer_finds_a_heat_and_the_shift_leader_a_period(staged, page):
     async with staged(predictor="dictated") as gateway:
-        make_heat(gateway, "4711", 1)
-        make_heat(gateway, ODD, 101, grade="@X65", lf_end_c=1590, reblown=True)
-        make_heat(gateway, "4713", 201, lf_end_c=1620)
+        gateway.make_heat("4711", 1)
+        gateway.make_heat(ODD, 101, grade="@X65", lf_end_c=1590, reblown=True)
+        gateway.make_heat("4713", 201, lf_end_c=1620)
         await counted(gateway, 9)
         page.open(gateway.page)
 
@@ -103,8 +74,8 @@ async def test_the_engineer_finds_a_heat_and_the_shift_leader_a_period(staged, p
         await page.shows("#balances", "−9.0 K Forecast end 1601 °C")
         assert page.each("#curve .name", "e.textContent") == ["BOF1", "LF1", "Caster1"]
         assert page.each("h1 b") == []
-        pdf = base64.b64decode(page.browser.print_page())
-        assert len(re.findall(rb"/Type\s*/Page\b", pdf)) == 1
+        (sheet,) = page.sheets()
+        assert "Lost to the walls" in sheet and "Tundish probe" in sheet
 
         _, headers, text = gateway.get(page.each("#csv", "e.href")[0].removeprefix(gateway.page))
         assert headers["Content-Disposition"] == 'attachment; filename="heat-_1_1__b_x__b_.csv"'
@@ -145,8 +116,8 @@ async def test_a_report_outlasts_its_estimates_and_takes_a_late_result(staged):
         return gateway.data(f"heat?id={heat}")["legs"][1]
 
     async with staged(predictor="dictated") as gateway:
-        make_heat(gateway, "1", 1)
-        make_heat(gateway, "2", 101)
+        gateway.make_heat("1", 1)
+        gateway.make_heat("2", 101)
         await counted(gateway, 6)
         before = furnace("1")
         with journal_of(gateway) as db:
@@ -193,6 +164,24 @@ async def test_heats_with_one_id_stay_apart_and_every_heat_is_on_one_page_of_the
         assert second["before"] is None
         for query, shown in (("id=1", 1666), (f"id=1&at={listed[-1]['at']}", 1500)):
             assert gateway.data(f"heat?{query}")["legs"][0]["points"][0][1] == shown
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+async def test_every_heat_of_a_released_journal_is_found_and_has_its_curve(staged, release):
+    stages = {"BOF1": "bof", "LF1": "lf", "RH1": "rh", "Caster1": "caster"}
+    stations = {name: {"stage": stage} for name, stage in stages.items()}
+    gateway = staged(stations=stations, journal={"keep_days": 1e5})
+    with tarfile.open(Path(__file__).parents[1] / f"released/{release}.tar.xz") as archive:
+        archive.extractall(gateway.folder, filter="data")
+    with ReportReader(gateway.state) as reader:
+        ends = {(h.heat, h.began): h.summary.get("end_temperature_c") for h in reader.heats()}
+    async with gateway:
+        listed = gateway.data("search")["heats"]
+        stays = {(s["heat"], s["began"]): s["end_c"] for each in listed for s in each["stays"]}
+        assert ends and stays.items() >= ends.items()
+        report = gateway.data("heat?id=100003")
+        assert report["ways"] and all(len(leg["points"]) > 10 for leg in report["legs"])
+        await until(lambda: gateway.data("shift?from=1")["shop"]["on_aim"][1] > 5)
 
 
 def test_any_period_adds_up_to_its_stays(tmp_path):

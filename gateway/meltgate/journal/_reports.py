@@ -113,6 +113,11 @@ class ReportReader(JournalReader):
         query = f"SELECT event FROM stay_events WHERE {_THIS_STAY} ORDER BY time"
         return [StayEvent.from_json(text) for (text,) in self._db.execute(query, key)]
 
+    def ladles(self) -> list[str]:
+        """Each that has had tags. Only ladles have a `CasterTemperature`."""
+        names = self._db.execute("SELECT name FROM names WHERE name GLOB '*.CasterTemperature'")
+        return [name.rpartition(".")[0] for (name,) in names]
+
     def last_value(
         self, tag: str, heat: str, start: float, end: float, *, good: bool = False
     ) -> Estimate | None:

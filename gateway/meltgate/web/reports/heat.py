@@ -45,7 +45,7 @@ def view(
     ways = [way for report in stays for way in report.way_in]
     if last.ended is not None and last.stage is not Stage.CASTER:
         until = last.ended + LONGEST_WAY_S
-        ways += in_ladle(reporter.journal, reporter.outputs, last.heat, last.ended, until)
+        ways += in_ladle(reporter.journal, last.heat, last.ended, until)
     return {
         "time": live["time"],
         "heat": last.heat,

@@ -1,7 +1,7 @@
 """What a station's tags showed during one stay, read back from the journal."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +13,6 @@ LONGEST_WAY_S = 4 * 3600
 """A ladle is followed for this long between two stations."""
 _POINTS_PER_LINE = 100
 _MOST_ROWS = 20_000
-_LADLE = ".CasterTemperature"
-"""Only ladles have this tag."""
 _LAG_S = 5.0
 """The last estimates for a stay may be stamped a little after the reading that ends it."""
 Point = tuple[float, float | None, float | None, float | None, str]
@@ -136,13 +134,10 @@ def line(journal: ReportReader, tag: str, heat: str, start: float, end: float) -
     ]
 
 
-def in_ladle(
-    journal: ReportReader, tags: Iterable[str], heat: str, start: float, end: float
-) -> list[list[Point]]:
+def in_ladle(journal: ReportReader, heat: str, start: float, end: float) -> list[list[Point]]:
     """The heat's temperature between two stations, from each ladle that held it."""
-    ladles = (tag.removesuffix(_LADLE) for tag in tags if tag.endswith(_LADLE))
     return [
         line(journal, tag, heat, start, end)
-        for tag in (f"{ladle}.Temperature" for ladle in ladles)
+        for tag in (f"{ladle}.Temperature" for ladle in journal.ladles())
         if journal.last_value(tag, heat, start, math.nextafter(end, 0))
     ]

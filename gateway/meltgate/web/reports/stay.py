@@ -154,7 +154,7 @@ class Reporter:
             if earlier.key.began < key.began:
                 left = (e.time for e in self.journal.events(earlier.key) if e.what == DEPARTED)
                 start = max(start, next(left, None) or self._left(earlier.key))
-        return in_ladle(self.journal, self.outputs, key.heat, start, key.began)
+        return in_ladle(self.journal, key.heat, start, key.began)
 
 
 def _without_repeats(events: Sequence[StayEvent]) -> list[StayEvent]:

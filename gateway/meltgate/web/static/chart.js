@@ -2,7 +2,7 @@
 
 import { svg } from "./dom.js";
 
-const MARGIN = { left: 46, right: 10, top: 20, bottom: 22 };
+const MARGIN = { left: 48, right: 10, top: 20, bottom: 22 };
 
 /** A plot that fills `element`, with `x` and `y` that turn data into pixels. */
 export function plot(element, [x0, x1], [y0, y1], { xSteps, xLabel = String }) {

@@ -16,7 +16,9 @@ export function curve(element, { time, legs, ways }, { fromTap }) {
     tapped && Math.min(first.ended - BEFORE_TAP_S, (first.probes.at(-1)?.[0] ?? Infinity) - 60);
   const start = Math.max(first.began, tapFrom || 0);
   const points = lines.flat().filter(([at, value]) => value !== null && at >= start);
-  const probes = legs.flatMap((leg) => leg.probes).filter(([at, , quality]) => at >= start && quality !== "bad");
+  const probes = legs
+    .flatMap((leg) => leg.probes)
+    .filter(([at, , quality]) => at >= start && quality !== "bad");
   const values = [
     ...points.flatMap(([, value, low, high]) => [value, low ?? value, high ?? value]),
     ...probes.map(([, value]) => value),

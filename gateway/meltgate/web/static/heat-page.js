@@ -16,17 +16,30 @@ const which = { id: report.dataset.heat, at: asked().at };
 function draw(heat) {
   const { legs, grade } = heat;
   const steel = legs.findLast((leg) => leg.steel_t)?.steel_t;
-  const about = [grade && `Grade ${grade}`, steel && `${number(steel)} t`, date(legs[0].began, true)];
+  const about = [
+    grade && `Grade ${grade}`,
+    steel && `${number(steel)} t`,
+    date(legs[0].began, true),
+  ];
   into("#about", about.filter(Boolean).join(" · "));
   into("#results", html("h2", {}, "Results against aims"), results(legs));
-  const plot = document.querySelector("#curve");
-  show(plot, curve(plot, heat, { fromTap: false }));
+  curves(heat);
   into("#balances", html("h2", {}, "Where the heat went"), balances(legs));
   into("#probes", html("h2", {}, "Probes against forecasts"), probes(legs));
   into("#advice", html("h2", {}, "Advice against what was done"), advice(legs));
 }
 
-const amount = (size, unit, decimals) => size !== null && `${number(size, decimals)} ${unit}`;
+/** Once the heat is tapped, its blow has axes of its own: that rise would flatten all the rest. */
+function curves(heat) {
+  const [blow, rest] = ["#blow", "#curve"].map((id) => document.querySelector(id));
+  const [first] = heat.legs;
+  blow.hidden = first.stage !== "bof" || first.ended === null;
+  if (!blow.hidden)
+    show(blow, curve(blow, { ...heat, legs: [first], ways: [] }, { fromTap: false }));
+  show(rest, curve(rest, heat, { fromTap: true }));
+}
+
+const amount = (size, unit, decimals) => size !== null && `${number(size, decimals)}\u00a0${unit}`;
 
 function results(legs) {
   const until = (leg) => (leg.ended === null ? "now" : clock(leg.ended));
@@ -67,8 +80,12 @@ function probes(legs) {
   const error = ({ measured, forecast }) => {
     if (!forecast) return null;
     const [size, carbon] = [forecast.value - measured.value, measured.unit === "%"];
-    const outside = forecast.low !== null && !(forecast.low <= measured.value && measured.value <= forecast.high);
-    return [carbon ? `${signed(size, 3)} %` : `${signed(size)} K`, outside && html("span", { class: "miss" }, " outside")];
+    const outside =
+      forecast.low !== null && !(forecast.low <= measured.value && measured.value <= forecast.high);
+    return [
+      carbon ? `${signed(size, 3)} %` : `${signed(size)} K`,
+      outside && html("span", { class: "miss" }, " outside"),
+    ];
   };
   return table(
     ofEachLeg(legs, "measurements"),

@@ -14,9 +14,12 @@ function draw({ heats, before }) {
     nonEmpty(
       heat.stays
         .filter((stay) => stay.stage === stage && stay.end_c !== null)
-        .map((stay) => html("div", {}, againstAim(stay.end_c, stay.aim_c, "°C", stay.verdicts.end))),
+        .map((stay) =>
+          html("div", {}, againstAim(stay.end_c, stay.aim_c, "°C", stay.verdicts.end)),
+        ),
     );
-  const at = (stage, cell) => (heat) => heat.stays.filter((stay) => stay.stage === stage).map(cell)[0];
+  const at = (stage, cell) => (heat) =>
+    heat.stays.filter((stay) => stay.stage === stage).map(cell)[0];
   const older = new URLSearchParams(query);
   older.set("before", before);
   return [
@@ -28,7 +31,9 @@ function draw({ heats, before }) {
         Began: ({ stays }) => date(stays[0].began),
         Route: ({ stays }) => stays.map((stay) => stay.station).join(" → "),
         Converter: atEnds("bof"),
-        Carbon: at("bof", (s) => againstAim(s.end_carbon_pct, s.aim_carbon_pct, "%", s.verdicts.carbon)),
+        Carbon: at("bof", (s) =>
+          againstAim(s.end_carbon_pct, s.aim_carbon_pct, "%", s.verdicts.carbon),
+        ),
         Reblows: at("bof", (stay) => stay.reblows || null),
         "Ladle furnace": atEnds("lf"),
         Degasser: atEnds("rh"),

@@ -10,7 +10,11 @@ import { date, number, signed } from "./values.js";
 const percent = ([part, whole]) => `${number((100 * part) / whole)}%`;
 const counted = ([part, whole]) => `${part} of ${whole}`;
 const share = (pair) =>
-  pair[1] > 0 && [html("b", {}, percent(pair)), " ", html("span", { class: "note" }, counted(pair))];
+  pair[1] > 0 && [
+    html("b", {}, percent(pair)),
+    " ",
+    html("span", { class: "note" }, counted(pair)),
+  ];
 const tenths = (size) => size !== null && number(size, 1);
 
 function draw(period) {
@@ -43,7 +47,9 @@ function draw(period) {
       "advice",
       "Advice",
       advice(stations),
-      note("Advice is read after each probe, and when a blow begins. It counts as followed or not only if it was Good, and the amount advised or used was beyond the margin."),
+      note(
+        "Advice is read after each probe, and when a blow begins. It counts as followed or not only if it was Good, and the amount advised or used was beyond the margin.",
+      ),
     ),
     section("errors", "Each model's errors", errors(stations)),
     section("changes", "Retrainings and changes of model", modelChanges(changes)),
@@ -54,7 +60,13 @@ function tiles(shop) {
   const ofLevers = (key) =>
     [0, 1].map((index) => shop.advice.reduce((sum, lever) => sum + lever[key][index], 0));
   const tile = (title, figure, note) =>
-    html("div", { class: "card" }, html("h2", {}, title), html("b", {}, figure || "–"), html("p", { class: "note" }, note));
+    html(
+      "div",
+      { class: "card" },
+      html("h2", {}, title),
+      html("b", {}, figure || "–"),
+      html("p", { class: "note" }, note),
+    );
   const ofShare = (title, pair) =>
     pair[1] > 0 ? tile(title, percent(pair), counted(pair)) : tile(title, null, "none to judge");
   return html(

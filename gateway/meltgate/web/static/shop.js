@@ -104,26 +104,33 @@ function station([name, tags], brief, hasPulpit) {
   );
 }
 
-const heatId = (tag) => (tag.value ? html("a", { href: heatAddress(tag.value) }, value(tag)) : value(tag));
+const heatId = (tag) =>
+  tag.value ? html("a", { href: heatAddress(tag.value) }, value(tag)) : value(tag);
 
 /** These are about the next heat, not the one in the card's title. */
 function incoming(tags) {
   const heat = tags.find((tag) => tag.heat)?.heat;
   const none = tags.every((tag) => tag.cause === "no_heat");
   const named = tags.map((tag) => ({ ...tag, part: tag.part.replace("Incoming.", "") }));
-  const id = none ? "none" : heat && html("a", { href: heatAddress(heat) }, html("bdi", {}, heat));
+  const id = !none && heat && html("a", { href: heatAddress(heat) }, html("bdi", {}, heat));
   return html(
     "div",
     { class: "incoming" },
-    tags.length > 0 && [html("h4", {}, "Next heat ", id), !none && [rows(named), reasons(named)]],
+    tags.length > 0 && [
+      html("h4", {}, none ? "No next heat" : "Next heat ", id),
+      !none && [rows(named), reasons(named)],
+    ],
   );
 }
 
 function rows(tags) {
-  const row = (tag) => [
-    html("dt", { title: tag.description }, label(tag.part)),
-    html("dd", {}, value(tag)),
-  ];
+  const row = (tag) =>
+    html(
+      "div",
+      {},
+      html("dt", { title: tag.description }, label(tag.part)),
+      html("dd", {}, value(tag)),
+    );
   return html("dl", {}, tags.map(row));
 }
 

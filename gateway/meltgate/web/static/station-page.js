@@ -65,7 +65,8 @@ function tiles(wanted, tags, said, kind) {
 
 function told({ sentence, doubt, if_early: early, if_late: late }) {
   const otherwise = (when, words) =>
-    words && html("p", {}, html("span", {}, `Leaving 5 min ${when}`), html("b", { class: "figure" }, words));
+    words &&
+    html("p", {}, html("span", {}, `Leaving 5 min ${when}`), html("b", { class: "figure" }, words));
   return html(
     "div",
     { id: "instruction", class: `card ${sentence ? "" : "withheld"}`, role: "status" },
@@ -75,12 +76,7 @@ function told({ sentence, doubt, if_early: early, if_late: late }) {
       html(
         "div",
         { class: "caveat" },
-        html(
-          "p",
-          { class: "cause" },
-          mark(doubt.quality),
-          `${doubt.about}: ${doubt.cause}`,
-        ),
+        html("p", { class: "cause" }, mark(doubt.quality), `${doubt.about}: ${doubt.cause}`),
         html("p", { class: "cure" }, doubt.cure),
       ),
   );

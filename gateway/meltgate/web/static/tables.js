@@ -32,7 +32,12 @@ export function table(rows, columns, whenEmpty) {
   return html(
     "div",
     { class: "card" },
-    html("table", { class: "records" }, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)),
+    html(
+      "table",
+      { class: "records" },
+      html("thead", {}, html("tr", {}, head)),
+      html("tbody", {}, body),
+    ),
   );
 }
 
@@ -51,7 +56,12 @@ export function againstAim(measured, aim, unit, verdict) {
 }
 
 /** At a caster, temperatures are shown above the liquidus if that is known. */
-export function superheat({ arrival_c: steel, arrival_aim_c: aim, liquidus_c: liquidus, verdicts }) {
+export function superheat({
+  arrival_c: steel,
+  arrival_aim_c: aim,
+  liquidus_c: liquidus,
+  verdicts,
+}) {
   if (liquidus === null || steel === null) return null;
   return againstAim(steel - liquidus, aim - liquidus, "K", verdicts.arrival);
 }
