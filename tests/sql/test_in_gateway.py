@@ -39,6 +39,9 @@ async def test_every_row_counts_exactly_once(postgres, on_postgres, tmp_path):
         with JournalReader(gateway.state) as journal:
             return [r for scan in journal.scans(0) for r in scan if r.signal == signal]
 
+    def is_heard(signal):
+        return any(reading.verdict.good for reading in journalled(signal)[-1:])
+
     def results():
         return sorted((r.heat, r.value) for r in journalled("probe_carbon_pct") if r.heat)
 
@@ -47,7 +50,7 @@ async def test_every_row_counts_exactly_once(postgres, on_postgres, tmp_path):
 
     plc("")
     async with gateway:
-        await until(lambda: journalled("heat") and journalled("alloy_kg"))
+        await until(lambda: is_heard("heat") and is_heard("alloy_kg"))
         plc("7")
         await until(lambda: journalled("heat")[-1].value == "7")
         write_rows()
