@@ -78,9 +78,10 @@ class Staged(GatewayProcess):
         cue(44, "LF1", energy_kwh=4100, Temperature=1596)
         cue(45, "LF1", probe_temperature_c=1588, Temperature=1588, EnergyToTarget=1500)
         balance = {"Balance.Start": 1588, "Balance.Arc": 22, "Balance.Walls": -9}
+        cue(52.9, "LF1", **balance | {"Balance.Arc": 19})
         cue(53, "LF1", energy_kwh=5000, Temperature=1601, EndTemperature=1601, **balance)
-        cue(54, "LF1", end_temperature_c=lf_end_c)
-        cue(55, "LF1", heat="", phase="idle")
+        cue(53.2, "LF1", end_temperature_c=lf_end_c)
+        cue(53.5, "LF1", heat="", phase="idle")
         tundish = {"TundishTemperature": 1535, "Superheat": 25}
         cue(65, "Caster1", heat=heat, aim_superheat_k=25, Temperature=1560, **tundish)
         cue(75, "Caster1", tundish_temperature_c=lf_end_c - 70)

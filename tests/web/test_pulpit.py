@@ -12,7 +12,7 @@ from support import until
 DRIFTS, LOST, LATE = ("uncertain", "drift"), ("bad", "stale_input"), ("bad", "wrong_phase")
 
 
-def told(stage, phase="treating", heat="7", **shown):
+def told(stage, phase="treating", heat="7", arc_unit="kWh", **shown):
     """Each tag is a value, or a value with its quality and cause."""
 
     def tag(value, quality="good", cause="none", about=heat):
@@ -25,6 +25,8 @@ def told(stage, phase="treating", heat="7", **shown):
         name.replace("_", "."): tag(*each) if isinstance(each, tuple) else tag(each)
         for name, each in shown.items()
     }
+    for name, each in tags.items():
+        each["unit"] = {"Ene": arc_unit, "Oxy": "Nm³"}.get(name[:3], "kg")
     found = instruction(Stage(stage), tags)
     sentence = found.sentence and found.sentence.replace("\u00a0", " ")
     return sentence, found.doubt and found.doubt.cause.removeprefix("because of ")
@@ -67,6 +69,11 @@ def test_a_converter_is_blown_until_both_aims_are_met(changes, sentence, doubt):
     usual = {"phase": "blowing", "Action": (None, *LATE), "ScrapToTarget": 40_000}
     usual |= {"OxygenToCarbon": 800, "OxygenToTemperature": 1200, "CoolantToTarget": 0}
     assert told("bof", **usual | changes) == (sentence, doubt)
+
+
+def test_an_amount_is_told_in_its_tags_own_unit():
+    assert told("lf", arc_unit="min", EnergyToTarget=6) == ("Heat with 6 min more.", None)
+    assert told("lf", arc_unit="", EnergyToTarget=240) == ("Heat with 240 more.", None)
 
 
 def test_a_station_with_no_heat_or_no_advice_says_so():

@@ -142,7 +142,7 @@ async def test_a_report_outlasts_its_estimates_and_takes_a_late_result(staged):
         late, earlier = furnace("1"), furnace("2")
         assert (late["end_c"], late["measurements"][-1]["measured"]["value"]) == (1580, 1580)
         assert (late["points"], late["advice"]) == (before["points"], before["advice"])
-        assert (earlier["end_c"], earlier["ended"] - earlier["began"]) == (1603, 25 * 60)
+        assert (earlier["end_c"], earlier["ended"] - earlier["began"]) == (1603, 23.5 * 60)
         assert [p[1] for p in earlier["points"]] == [p[1] for p in before["points"]]
         assert earlier["measurements"] is None
 

@@ -17,6 +17,8 @@ class HistoryFilter:
     def __init__(self, outputs: Mapping[str, Output], may_rewind: bool) -> None:
         self._may_rewind = may_rewind
         self._kept: dict[str, Estimate] = {}
+        self._skipped: dict[str, Estimate] = {}
+        """Each tag's latest move, if it was too small or too soon to keep."""
         self._bands = {
             tag: DEADBAND * (output.span[1] - output.span[0]) if output.span else float("inf")
             for tag, output in outputs.items()
@@ -26,8 +28,17 @@ class HistoryFilter:
     def worth_keeping(self, estimates: Iterable[Estimate]) -> list[Estimate]:
         chosen = []
         for estimate in estimates:
-            if estimate.time and self._differs(estimate):
-                kept = self._kept[estimate.tag] = self._in_order(estimate)
+            if not estimate.time:
+                continue
+            tag, skipped = estimate.tag, self._skipped.pop(estimate.tag, None)
+            if not self._differs(estimate):
+                if estimate.value != self._kept[tag].value:
+                    self._skipped[tag] = estimate
+                continue
+            # A heat's last value is its result, however little it moved.
+            last = skipped and (estimate.verdict.bad or estimate.heat != skipped.heat)
+            for each in (skipped, estimate) if skipped and last else (estimate,):
+                kept = self._kept[tag] = self._in_order(each)
                 chosen.append(kept)
         return chosen
 

@@ -20,4 +20,12 @@ OXYGEN = Lever(
 )
 COOLANT = Lever("coolant_kg", "Coolant", "kg", ("CoolantToTarget",), "add {} of coolant")
 SCRAP = Lever("scrap_kg", "Scrap", "kg", ("ScrapToTarget",), "charge {} of scrap in all")
-LEVERS = {lever.signal: lever for lever in (ENERGY, ALUMINIUM, OXYGEN, COOLANT, SCRAP)}
+_ENERGY_WITHOUT_KWH = (
+    ENERGY._replace(signal="arc_energy", unit=""),
+    ENERGY._replace(signal="heating_min", unit="min"),
+)
+"""A plant may meter its arc in a unit of its own, or only time it. The tag's unit tells which."""
+LEVERS = {
+    lever.signal: lever
+    for lever in (ENERGY, *_ENERGY_WITHOUT_KWH, ALUMINIUM, OXYGEN, COOLANT, SCRAP)
+}

@@ -58,8 +58,8 @@ def instruction(stage: Stage, tags: dict[str, Tag]) -> Instruction:
     if told.sentence is None:
         return told
     arc = tags.get("ArcMinutesToTarget")
-    if arc and arc["quality"] == "good" and _wanted(_amount(ENERGY, tags)):
-        told = told._replace(sentence=f"{told.sentence[:-1]}: {arc['figure']} min of arc.")
+    if arc and _wanted(arc) and _wanted(_amount(ENERGY, tags)):
+        told = told._replace(sentence=f"{told.sentence[:-1]}: {arc['figure']}\u00a0min of arc.")
     early, late = (_if_leaving(when, tags) for when in ("IfEarly.", "IfLate."))
     return told._replace(if_early=early, if_late=late)
 
@@ -94,7 +94,7 @@ def _at_caster(tags: dict[str, Tag]) -> Instruction:
     for side in ("Cold", "Hot"):
         alarm = tags.get(f"Incoming.Too{side}")
         if alarm and alarm["quality"] == "good" and alarm["value"]:
-            return Instruction(f"Tell the shift leader: a ladle will arrive too {side.lower()}.")
+            return Instruction(f"Tell the shift leader: a ladle will be too {side.lower()}.")
     coming = tags.get("Incoming.Superheat")
     if coming is None:
         return Instruction(doubt=_NO_ADVICE)
@@ -136,11 +136,16 @@ def _amount(lever: Lever, tags: dict[str, Tag]) -> Tag | None:
 
 
 def _wanted(amount: Tag | None) -> bool:
-    return amount is not None and amount["quality"] == "good" and round(amount["value"]) > 0
+    """It is Good, and does not round to nothing."""
+    return (
+        amount is not None
+        and amount["quality"] == "good"
+        and float(amount["figure"].replace("−", "-")) > 0
+    )
 
 
 def _order(lever: Lever, amount: Tag) -> str:
-    return lever.order.format(f"{amount['figure']}\u00a0{lever.unit}")
+    return lever.order.format(f"{amount['figure']}\u00a0{amount['unit']}".strip())
 
 
 def _about(heat: str, tag: Tag) -> Tag:

@@ -128,7 +128,7 @@ class Dictated(api.Predictor):
                 f"{station}.{part}",
                 _WATERFALL.get(part.removeprefix("Balance."), f"About {part}"),
                 unit,
-                (-1e5, 1e5) if unit in ("kg", "kWh", "Nm³") else (-200, 1900),
+                None if "." in part else (-200, 1e5 if unit in ("kg", "kWh", "Nm³") else 1900),
                 Shape.NUMBER if "." in part else Shape.ESTIMATE if unit else Shape.TEXT,
                 lifetime_s=60,
                 follows=station,

@@ -21,7 +21,7 @@ def decisions(
     start = [event for event in events if event.what == STARTED][:1]
     departure = next((event for event in events if event.what == DEPARTED), None)
     probes = [e for e in events if e.what in ("start_temperature_c", "probe_temperature_c")]
-    if start and served.has(SCRAP.tags[0]):
+    if start and served.has(SCRAP.tags[0], SCRAP.unit):
         advised = forecast(served.last(SCRAP.tags[0], start[0].known_at))
         yield AdviceRecord(start[0].time, SCRAP.signal, advised, summary.get(SCRAP.signal))
     moments = start + probes if stage is Stage.BOF else probes or start
@@ -29,7 +29,9 @@ def decisions(
     for moment in {moment.known_at: moment for moment in moments}.values():
         for lever in LEVERS.values():
             at = moment.known_at + _SETTLING_S
-            shown = [served.standing(part, at) for part in lever.tags if served.has(part)]
+            shown = [
+                served.standing(part, at) for part in lever.tags if served.has(part, lever.unit)
+            ]
             too_late = any(e and e.verdict.cause is Cause.WRONG_PHASE for e in shown)
             if shown and lever is not SCRAP and not too_late:
                 used = _used(lever.signal, moment, departure)

@@ -42,8 +42,9 @@ class Served:
         self._journal, self._outputs, self._end = journal, outputs, end
         self._station, self._heat, self._began = key
 
-    def has(self, part: str) -> bool:
-        return self._tag(part) in self._outputs
+    def has(self, part: str, unit: str) -> bool:
+        output = self._outputs.get(self._tag(part))
+        return output is not None and output.unit == unit
 
     def standing(self, part: str, at: float) -> Estimate | None:
         """What the tag showed at a time, Bad or not. None if it was about another heat."""

@@ -22,6 +22,7 @@ def view(
         "uncounted": journal.due_between(start, end),
         "tolerances": {
             "end_k": outcomes.END_TOLERANCE_K,
+            "followed_share": outcomes.FOLLOWED_SHARE,
             "carbon_pct": outcomes.CARBON_TOLERANCE_PCT,
             "arrival_k": outcomes.ARRIVAL_TOLERANCE_K,
         },
@@ -36,7 +37,7 @@ def _figures(counts: outcomes.Counts) -> dict[str, Any]:
     return figures._asdict() | {
         "advice": [
             {"lever": LEVERS[signal].name, "unit": LEVERS[signal].unit}
-            | {"tolerance": outcomes.FOLLOWED_WITHIN[signal]}
+            | {"tolerance": outcomes.FOLLOWED_WITHIN.get(signal)}
             | each._asdict()
             for signal, each in figures.advice.items()
         ],

@@ -186,7 +186,7 @@ def _at_caster(
     record: StayRecord, liquidus_c: float | None, superheat_k: float | None, served: Served
 ) -> StayRecord:
     """Where the tundish is followed, the aim is for the tundish and its probes are the measure."""
-    if served.has("TundishTemperature"):
+    if served.has("TundishTemperature", "°C"):
         good = (p for p in record.probes or () if p.quality is Quality.GOOD)
         probed = [p.value for p in good if p.signal == TUNDISH_PROBE]
         record = replace(record, arrival_c=statistics.median(probed) if probed else None)

@@ -46,7 +46,7 @@ function draw(period) {
     section(
       "advice",
       "Advice",
-      advice(stations),
+      advice(stations, tolerances),
       note(
         "Advice is read after each probe, and when a blow begins. It counts as followed or not only if it was Good, and the amount advised or used was beyond the margin.",
       ),
@@ -101,7 +101,7 @@ function byStation(stations) {
 const ofEach = (stations, key) =>
   stations.flatMap((each) => each[key].map((row) => ({ ...row, station: each.station })));
 
-function advice(stations) {
+function advice(stations, tolerances) {
   return table(
     ofEach(stations, "advice"),
     {
@@ -109,7 +109,7 @@ function advice(stations) {
       Lever: (row) => row.lever,
       Good: (row) => share(row.good),
       Followed: (row) => share(row.followed),
-      Margin: (row) => `±${row.tolerance} ${row.unit}`,
+      Margin: (row) => (row.tolerance ? `±${row.tolerance} ${row.unit}` : `±${100 * tolerances.followed_share}%`),
       "Mean difference": (row) =>
         row.mean_difference !== null && `${number(row.mean_difference)} ${row.unit}`,
     },

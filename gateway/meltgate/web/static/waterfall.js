@@ -4,7 +4,7 @@ import { html, svg } from "./dom.js";
 import { mark, number, signed } from "./values.js";
 
 const NEGLIGIBLE_K = 0.05;
-/** The journal keeps a tag's moves, not its every value, so the terms may not quite add up. */
+/** Terms that miss the forecast by this much must not look as if they explained it. */
 const UNEXPLAINED_K = 1;
 
 export function waterfall({ start_c: start, terms, end_c: end, quality }) {
