@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from asyncua import ua
 
-from meltgate.api import Reading, kind_of
 from support import until
 from whole.trial import is_heating
 
@@ -73,16 +72,16 @@ async def _is_false(trial, tag):
 def _spoilt_tag(value, status=ua.StatusCodes.Good):
     async def fault(trial, scans):
         level2, feed = trial.level2, ("LF1", "energy_kwh")
-        trial.spoilt[feed] = trial.unfaulted.shop.stations["LF1"].tags["energy_kwh"]
         # Past the mock's own checks, as another vendor's server might send it.
         level2.server.iserver.aspace._is_expected_variant_type = lambda *_: True
-        await level2._set("LF1.energy_kwh", value, level2.now, status)
+        await trial.spoil(feed, value, status)
+        await trial.advance(1)
         await trial.gateway.turns("LF1.Temperature", "bad")
         for _ in range(scans):
             await trial.advance(1)
             await trial.compare()
-        true = trial.spoilt.pop(feed)
-        await level2.write([Reading(*feed, true.value, level2.now, kind_of(true.signal))])
+        await trial.mend(feed)
+        await trial.advance(1)
         return lambda: trial.gateway.value("LF1.Temperature")
 
     return fault

@@ -10,6 +10,7 @@ from whole.faults import (
     link_cut,
     suffer_while_heating,
 )
+from whole.s7_trial import S7Trial
 from whole.trial import Trial
 
 SEED = 32
@@ -31,6 +32,19 @@ async def test_where_it_keeps_none_a_cut_link_leaves_no_trace_and_the_rest_nothi
         assert (harm.gap_k < EXACT_K, harm.withheld) == (True, set()), harm
         for name, fault in (TAG_FAULTS | OUTAGES).items():
             harm = await suffer_while_heating(trial, fault, MINUTE, 10 * MINUTE)
+            assert harm.gap_k < RESOLUTION_K, (name, harm)
+            assert name in OUTAGES or not harm.withheld, (name, harm)
+        assert trial.compared > 500
+
+
+async def test_an_s7_1500_is_caught_up_on_through_a_historian_and_never_wrong_without(tmp_path):
+    async with S7Trial(tmp_path, Plant(SEED)).running() as trial:
+        for name, fault in {"full disk": full_disk, **OUTAGES}.items():
+            harm = await suffer_while_heating(trial, fault, 7 * MINUTE, 4 * MINUTE)
+            assert (harm.gap_k < EXACT_K, harm.withheld) == (True, set()), (name, harm)
+        trial.forget_history()
+        for name, fault in (TAG_FAULTS | OUTAGES).items():
+            harm = await suffer_while_heating(trial, fault, MINUTE, 4 * MINUTE)
             assert harm.gap_k < RESOLUTION_K, (name, harm)
             assert name in OUTAGES or not harm.withheld, (name, harm)
         assert trial.compared > 500

@@ -48,9 +48,9 @@ class Trial:
     `withheld` the tags that were Good only there.
     """
 
-    def __init__(self, folder, plant, history=True):
+    def __init__(self, folder, plant, history=True, manner="plain"):
         self.folder, self.plant, self.playback = folder, plant, of_plant(plant)
-        self.level2 = self.playback.server(history=history)
+        self.level2 = self.playback.server(history=history, manner=manner)
         self.worst, self.withheld, self.compared = (0, ""), set(), 0
         self.spoilt = {}
         """The feeds whose tags are not being written, each with its latest true reading."""
@@ -71,13 +71,23 @@ class Trial:
             stack.push_async_callback(self.cable.pull_out)
             self.gateway = GatewayProcess(self.folder, self.settings())
             self.unfaulted = Gateway(load_settings(self.gateway.config)).active_models.engine
-            self.unfaulted.step(self.playback.opening)
+            await self.open_unfaulted()
             outputs = self.unfaulted.outputs
             self.tags = [tag for tag in outputs if outputs[tag].shape is Shape.ESTIMATE]
             async with self.gateway:
                 await play(self.level2, [self._next() for _ in range(warm_up)])
                 await self.caught_up()
                 yield self
+
+    async def open_unfaulted(self):
+        self.unfaulted.step(self.playback.opening)
+
+    async def spoil(self, feed, value, status):
+        self.spoilt[feed] = self.unfaulted.shop.stations[feed[0]].tags[feed[1]]
+        await self.level2._set(".".join(feed), value, self.level2.now, status)
+
+    async def mend(self, feed):
+        await self.level2.write([self.spoilt.pop(feed)._replace(time=self.level2.now)])
 
     async def advance(self, count, heard=True):
         scans = [self._next() for _ in range(count)]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from meltgate.api import HEAT, Bookmark, Cause, Kind, Missed, Reading, Site, bad, tick
-from meltgate.shaping import Instant, Sample, Shaper
+from meltgate.shaping import Instant, Pace, Sample, Shaper
 from meltgate_plugins.level2.backlog import Backlog, Incomplete, Place
 from meltgate_plugins.level2.samples import Changes
 from meltgate_plugins.level2.settings import Level2Settings
@@ -96,27 +96,35 @@ class Scanner:
 
     def scans(self, changes: Changes, timing: Timing) -> Iterator[list[Reading]]:
         """One scan, unless the server has queued several: a tag changes only once in each."""
+        if self.ticks is not None:
+            yield from self._played(_instants(changes, timing), self.ticks, timing.pace)
+            return
         scan: list[Reading] = []
         changed: set[str] = set()
-        pace = timing.pace
         for instant in _instants(changes, timing):
             if not changed.isdisjoint(instant):
                 yield scan
                 scan, changed = [], set()
             changed.update(instant)
-            self._misdated.difference_update(instant)
-            self._misdated |= {n for n, s in instant.items() if s.misdated and n in self._levels}
-            self._advance(instant)
-            if self.ticks is None:
-                scan += self.shaper.take(instant, pace)
-                continue
-            # In a playback, plant time passes by the stamps alone, however fast they come.
-            time = max(sample.time for sample in instant.values())
-            pace = pace._replace(elapsed_s=time)
-            scan += self.shaper.take(instant, pace)
-            if self.ticks in instant and not instant[self.ticks].bad:
+            scan += self._take(instant, timing.pace)
+        yield scan + self.shaper.wait(timing.pace)
+
+    def _played(self, instants: list[Instant], ticks: str, pace: Pace) -> Iterator[list[Reading]]:
+        """In a playback, time passes by the stamps alone, however they fall into messages."""
+        for instant in instants:
+            time = next(iter(instant.values())).time
+            scan = self._take(instant, pace := pace._replace(elapsed_s=time))
+            if ticks in instant and not instant[ticks].bad:
                 scan += [*self.shaper.wait(pace), tick(time)]
-        yield scan if self.ticks else scan + self.shaper.wait(pace)
+            yield scan
+        if not instants:
+            yield []
+
+    def _take(self, instant: Instant, pace: Pace) -> list[Reading]:
+        self._misdated.difference_update(instant)
+        self._misdated |= {n for n, s in instant.items() if s.misdated and n in self._levels}
+        self._advance(instant)
+        return self.shaper.take(instant, pace)
 
     def _advance(self, instant: Instant) -> None:
         for sample in instant.values():
