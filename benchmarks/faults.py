@@ -23,6 +23,7 @@ from meltgate_plugins.simulator.plant import Plant
 from support import GatewayProcess
 from whole import faults
 from whole.faults import CLOCK_STEPS, OUTAGES, TAG_FAULTS, Harm, suffer, suffer_while_heating
+from whole.s7_trial import S7Trial
 from whole.trial import LiveTrial, Trial
 from whole.unplugging import unplug_mid_blow
 
@@ -46,6 +47,13 @@ async def strike(folder: Path, seed: int, harms: Harms) -> None:
         for name, fault in TAG_FAULTS.items():
             harm = await suffer_while_heating(trial, fault, MINUTE, 30 * MINUTE)
             harms[f"{name}, 1 min"].append(harm)
+    async with S7Trial(folder / "s7", Plant(seed)).running() as trial:
+        for name, fault in ({"full disk": faults.full_disk} | OUTAGES).items():
+            harms[f"{name}, 7 min, history, S7"].append(await at_random(trial, fault, 7, 30))
+        trial.forget_history()
+        for name, fault in (TAG_FAULTS | OUTAGES).items():
+            harm = await suffer_while_heating(trial, fault, MINUTE, 10 * MINUTE)
+            harms[f"{name}, 1 min, S7"].append(harm)
     # What one of these costs lingers in the corrections, so each has a gateway of its own.
     for name, minutes in ("server restart", 1), ("kill -9", 1), ("server restart", 7):
         place = folder / f"{name} {minutes}"

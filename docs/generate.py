@@ -19,6 +19,7 @@ from meltgate.api import SIGNALS, Cause, Kind, Phase, Shape
 from meltgate.cli import main as meltgate
 from meltgate.service.gateway import Gateway
 from meltgate.settings import Settings
+from meltgate.shaping import Address
 from meltgate.system.discovery import offered
 from meltgate.testing import SHOP
 
@@ -61,6 +62,10 @@ def _section(model: type[BaseModel], path: str) -> Iterator[str]:
     ]
     yield _table(("Key", "Default", "Limits", "Meaning"), rows) if rows else "It has no settings."
     for key, (inner, keys) in nested.items():
+        if inner is Address and key != "heartbeat":
+            same = "It is written like [`heartbeat`](#sourceslevel2heartbeat)."
+            yield from (f"## `[{path}.{key}]`", f"{fields[key].description} {same}")
+            continue
         heading, *rest = _section(inner, f"{path}.{key}{keys}".lstrip("."))
         yield from filter(None, [heading, fields[key].description, *rest])
 

@@ -3,14 +3,19 @@
 import csv
 import itertools
 import os
+import re
+import tomllib
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
 
 from level2.rig import Listener, SourceClock, source_for
 from meltgate.api import PROBES, Kind, Stage, heat_key
 from meltgate.engine import Shop, summarise
+from meltgate.shaping import Tag
 from meltgate.tables import read_events
+from meltgate_plugins.simulator.mock_server import NAMESPACE
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import of_events, of_plant, play
 
@@ -69,3 +74,14 @@ async def test_the_simulated_shop_gives_the_same_heats_as_it_does_directly():
     direct = dict.fromkeys(e.stay for scan in plant().scans() for e in shop.apply(scan)[0])
     assert recorded(await stays_over_s7(of_plant(plant()))) == pytest.approx(recorded(direct))
     assert len(recorded(direct)) > 100
+
+
+def test_the_manuals_example_is_the_mocks_own_wiring():
+    page = (Path(__file__).parents[2] / "docs" / "level2.md").read_text()
+    example = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0].replace("urn:plant", NAMESPACE)
+    shown = tomllib.loads(example)["sources"]["level2"]["tags"]["LF1"]
+    served = of_plant(Plant(0)).server(manner="s7-1500").source_settings()["tags"]["LF1"]
+    assert shown.pop("phase")["phases"].items() <= served["phase"]["phases"].items()
+    assert {signal: Tag.model_validate(tag) for signal, tag in shown.items()} == {
+        signal: Tag.model_validate(served[signal]) for signal in shown
+    }

@@ -136,7 +136,7 @@ async def test_the_manuals_settings_build_a_source():
     page = (Path(__file__).parents[2] / "docs" / "level2.md").read_text()
     tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     feeds = source_for(tables["sources"]["level2"]).feeds
-    assert {("LF1", "energy_kwh", "counter"), ("LF1", "probe_carbon_pct", "event")} < set(feeds)
+    assert {("LF1", "lime_kg", "batches"), ("LF1", "probe_carbon_pct", "event")} < set(feeds)
 
 
 async def test_text_in_another_code_page_is_spelt_out_so_that_it_can_be_stored():
