@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from meltgate.api import Cause, uncertain
+from meltgate.api import Cause, Reading, kind_of, uncertain
 from meltgate.journal import Journal, JournalReader, StoredResult
 from meltgate.records.event_log import EventLog
 from meltgate.testing import SHOP, made_up_scans
@@ -13,12 +13,12 @@ from meltgate.testing import SHOP, made_up_scans
 ROUTE = list(SHOP.stations)
 
 
-def logged(folder, scans, results=()):
+def logged(folder, scans, results=(), keep_doubtful=False):
     with closing(Journal(folder, keep_days=1e6, max_mb=100)) as journal:
         journal.add_scans(scans)
         journal.store_results([StoredResult(*result) for result in results], "lab", "")
     with JournalReader(folder) as reader:
-        EventLog(SHOP.stations).write(folder / "events.csv", reader, 1e9, keep_doubtful=False)
+        EventLog(SHOP.stations).write(folder / "events.csv", reader, 1e9, keep_doubtful)
     with (folder / "events.csv").open() as file:
         return list(csv.DictReader(file))
 
@@ -43,3 +43,11 @@ def test_an_imported_result_replaces_or_withdraws_its_probe(tmp_path):
     rows = logged(tmp_path, scans, results)
     ends = {r["heat"]: r["value"] for r in rows if (r["station"], r["signal"]) == ("LF1", end)}
     assert ends == {"1001": "1611", "1003": "1601"}
+
+
+def test_a_stay_whose_id_was_corrected_is_one_heat_in_the_whole_log(tmp_path):
+    writes = [("heat", ""), ("heat", "5010"), ("phase", "treating"), ("energy_kwh", 900.0)]
+    writes += [("heat", "5001"), ("energy_kwh", 950.0), ("end_temperature_c", 1590.0)]
+    scans = [[Reading("LF1", s, v, 1e9 + n, kind_of(s))] for n, (s, v) in enumerate(writes)]
+    rows = logged(tmp_path, scans, keep_doubtful=True)
+    assert [row["heat"] for row in rows] == ["5001"] * 5

@@ -146,3 +146,10 @@ def test_a_part_that_is_not_there_is_bad_and_says_why(tag, raw, fault):
 def test_shapes_that_make_no_sense_are_refused(signal, tag, complaint):
     with pytest.raises((UserError, ValidationError), match=complaint):
         furnace(signal, {"node": "x"} | tag)
+
+
+def test_a_dip_whose_value_was_still_to_come_when_the_link_failed_is_not_given_the_last():
+    wired = furnace(PROBE, {"node": "t", "trigger": "n"}, skew_s=1, t=1613.0, n=7)
+    wired.write(n=8)
+    wired.lose(30, t=1565.0, n=8)
+    assert (wired.probes(), wired.stay().patchy) == ([], True)

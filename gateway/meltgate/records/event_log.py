@@ -42,6 +42,7 @@ class EventLog:
         self.doubts: dict[StayId, str] = {}
         """Why a stay's course is not known for sure."""
         self._routes: dict[str, list[StayId]] = defaultdict(list)
+        self._renamed: dict[tuple[str, str], list[Stay]] = {}
         self._finals: dict[StayId, dict[str, float]] = defaultdict(dict)
         """By signal: when the probe was taken that labels the stay's end point."""
         self._overruled: dict[tuple[str, str, str, float], float | None] = {}
@@ -62,7 +63,7 @@ class EventLog:
                         (row.station, heat, row.signal, row.time), row.value
                     )
                     count += value is not None
-                    yield row if value is row.value else row._replace(value=value)
+                    yield self._corrected(row._replace(value=value), heat)
 
         scans = journal.scans(journal.position_before_last(span_s))
         with _sorted_on_disk(self._rows(scans), path.parent) as ordered:
@@ -72,6 +73,14 @@ class EventLog:
             left_out = set() if keep_doubtful else set(self._left_out())
             write_events(path, kept(ordered), in_time_order=True)
         return count, len(left_out)
+
+    def _corrected(self, row: Reading, heat: str) -> Reading:
+        """Under the id that its stay ended with. Its first values may be stamped before its id."""
+        for stay in self._renamed.get((row.station, heat), ()):
+            if stay.began - 60 <= row.time <= (stay.ended or row.time):
+                value = stay.heat if row.signal == HEAT else row.value
+                return row._replace(value=value, heat=stay.heat)
+        return row
 
     def _rows(self, scans: Iterable[Scan]) -> Iterator[Reading]:
         for scan in scans:
@@ -94,6 +103,7 @@ class EventLog:
             case Arrived(stay):
                 self._routes[heat_key(stay.heat)].append(_id(stay))
             case Renamed(stay, former):
+                self._renamed.setdefault((stay.station, former), []).append(stay)
                 self._routes[heat_key(stay.heat)].append(_id(stay))
                 for heat in (former, stay.heat):
                     self.doubts[stay.station, heat, stay.began] = "its id was corrected"

@@ -67,6 +67,9 @@ class EventChannel(Channel):
         state.sighted, state.doubted = False, True
         if not state.held:
             return [self.gap(time)] * self._batches
+        if state.pending and not state.pending.survives(now):
+            state.pending = None
+            return [self.gap(time)] * (self._batches or self.signal.is_probe)
         if not (self._batches or (self.signal.is_probe and not self._heat(state.held))):
             return []
         if self._cue == "trigger" and _triggers.is_count(state.held["trigger"]):

@@ -16,11 +16,13 @@ class MeterState:
     raw: float | None = None
     time: float = 0.0
     carried: int = 0
-    """What the wraps so far add to the raw value."""
+    """What the wraps so far add to the raw value. If it is forgotten, the count can only fall."""
     stride: float = 0.0
     """The largest of its recent steps."""
     broken: bool = False
     """It has dropped to 0 or been long unseen, so no wrap can be vouched for."""
+    lapped: bool = False
+    """It may have gone right round unseen, so not even a rise can be."""
 
 
 class MeterChannel(Channel):
@@ -33,8 +35,7 @@ class MeterChannel(Channel):
     def note_gap(self, present: Instant, time: float) -> list[Reading]:
         state, sample = self.state, present[self.tag.node].part(self.tag)
         if _span(sample) in (2**8, 2**16) and time - state.time > _LAP_S and state.raw is not None:
-            state.carried -= _span(sample) * (sample.raw != state.raw)
-            state.broken = True
+            state.broken = state.lapped = sample.raw != state.raw
         return []
 
     def take(self, news: Instant, pace: Pace) -> list[Reading]:
@@ -44,7 +45,7 @@ class MeterChannel(Channel):
         reading = self.signal.read(sample)
         if reading.value is None:
             return [reading]
-        raw, last, span = sample.raw, state.raw, _span(sample)
+        raw, last, span, counts = sample.raw, state.raw, _span(sample), []
         if last is not None:
             step = raw - last
             crossed = step < 0 or last < 0 <= raw
@@ -56,12 +57,14 @@ class MeterChannel(Channel):
                 return [self.status(sample.time, bad(Cause.BAD_INPUT, why))]
             if wrapped:
                 state.carried += int(forward - step)
-            elif crossed and step > 0:
-                state.carried -= span
+            elif step > 0 and (state.lapped or (crossed and span)):
+                # This rise cannot be counted. A fall is how the engine learns that of a meter.
+                counts.append(last + state.carried - 0.5)
             if wrapped or not crossed:
                 state.stride = max(forward, 0.9 * state.stride)
-        state.raw, state.time, state.broken = raw, sample.time, False
-        return [reading._replace(value=self.tag.convert(raw + state.carried))]
+        state.raw, state.time, state.broken, state.lapped = raw, sample.time, False, False
+        counts.append(raw + state.carried)
+        return [reading._replace(value=self.tag.convert(count)) for count in counts]
 
     def _reach(self, raw: float, span: int) -> float:
         """The longest step that is taken for a wrap. A reset lands on 0, and a wrap seldom does."""

@@ -1,6 +1,7 @@
 """Finding the values that belong to a trigger, when tags are not read at one instant."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from meltgate.shaping._samples import Sample
@@ -43,6 +44,15 @@ class Pairing:
             if waited_s < open_s:
                 return False
         return True
+
+    def survives(self, present: Mapping[str, Sample]) -> bool:
+        """After a gap: whether each tag still awaited is unchanged, or came in time."""
+        return all(
+            present[part].equals(self.parts[part])
+            or 0 <= present[part].time - self.cue.time <= open_s
+            for part, open_s in self.open_s.items()
+            if part not in self.late and part not in self.early
+        )
 
     def paired(self, next_cue: float = math.inf) -> dict[str, Sample]:
         halfway = (self.cue.time + next_cue) / 2
