@@ -6,7 +6,6 @@ import os
 import re
 import tomllib
 from collections import defaultdict
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -39,32 +38,24 @@ async def stays_over_s7(playback):
 async def test_a_real_log_gives_the_probes_and_totals_that_it_holds(plant_data, tmp_path):
     with (plant_data / "lf-events.csv").open() as whole:
         (part := tmp_path / "part.csv").write_text("".join(itertools.islice(whole, ROWS)))
-    probes, totals, times = defaultdict(list), {}, defaultdict(list)
+    probes, totals = defaultdict(list), {}
     for row in csv.DictReader(part.read_text().splitlines()):
-        times[row["heat"]].append(datetime.fromisoformat(row["time"] + "Z").timestamp())
         if row["signal"] in PROBES:
             probes[row["heat"]].append(float(row["value"]))
         elif row["signal"] != "arc_on" and float(row["value"]):
             totals[row["heat"], row["signal"]] = float(row["value"])
 
-    seen, last = defaultdict(list), {}
+    # A heat that comes back after hours has several stays, and the log counts on through them.
+    seen, summed = defaultdict(list), defaultdict(float)
     for stay in await stays_over_s7(of_events(read_events(part), {"LF1": Stage.LF})):
         for probe in stay.probes:
             seen[heat_key(stay.heat)].append(probe.value if probe.verdict.good else None)
         for signal, reading in stay.values.items():
             assert reading.verdict.good
             if reading.kind is Kind.TOTAL and reading.value:
-                last[heat_key(stay.heat), signal] = reading.value
-    assert (seen, len(seen) > 20, last.keys()) == (probes, True, totals.keys())
-    # The PLC's few seconds of delay decide whether a heat that is back after an hour has timed out.
-    borderline = {
-        heat
-        for heat, each in times.items()
-        if any(abs(later - earlier - 3600) < 30 for earlier, later in itertools.pairwise(each))
-    }
-    differing = [key for key, total in totals.items() if last[key] != pytest.approx(total)]
-    print(f"{len(totals)} totals, of which these differ: {differing}")
-    assert {heat for heat, _ in differing} <= borderline
+                summed[heat_key(stay.heat), signal] += reading.value
+    assert (seen, len(seen) > 20) == (probes, True)
+    assert summed == pytest.approx(totals)
 
 
 async def test_the_simulated_shop_gives_the_same_heats_as_it_does_directly():

@@ -54,7 +54,7 @@ class DataBlock:
         self._status, self._heat = _ALWAYS_SET, ""
         self._counts: dict[str, int] = defaultdict(lambda: 250)
         self._amounts: dict[str, dict[str, float]] = {}
-        """By heat: the totals that have been shown."""
+        """By heat: the totals that have been shown. They count on until the heat leaves."""
         self._time = self._changed = now
         self._lay_out()
 
@@ -84,6 +84,7 @@ class DataBlock:
         for reading in sorted(in_turn, key=lambda reading: reading.signal in PROBES):
             self._announce(reading)
         if leaving:
+            self._amounts.pop(self._heat, None)
             self._time = max(self._time, self._changed + HOLD_S)
             for reading in leaving:
                 self._show(reading)
@@ -212,7 +213,7 @@ class DataBlock:
         if len(self._amounts) > _KEPT_HEATS:
             del self._amounts[next(iter(self._amounts))]
         growth = max(0.0, total - shown.get(signal, 0.0))
-        shown[signal] = total
+        shown[signal] = shown.get(signal, 0.0) + growth
         return growth
 
     def _turn_meter(self, signal: str, steps: float) -> None:
