@@ -81,8 +81,8 @@ def test_each_heat_makes_clean_stays_along_its_planned_route(campaign):
     assert all(reading.verdict.good for stay in stays for reading in stay.values.values())
 
 
-def test_routes_skip_and_repeat_stations(campaign):
-    assert {outcome.route[1:-1] for outcome in campaign[0].outcomes} == {
+def test_routes_skip_and_repeat_stations():
+    assert {outcome.route[1:-1] for outcome in Plant(heats=300).run()} == {
         ("LF1",),
         ("RH1",),
         ("LF1", "RH1"),
@@ -92,7 +92,8 @@ def test_routes_skip_and_repeat_stations(campaign):
 
 def test_a_reblow_is_left_out_of_the_heats_row(campaign):
     reblown = [stay for stay in campaign[1] if stay.blows > 1]
-    assert 2 <= len(reblown) <= 25
+    assert {stay.heat for stay in reblown} == {o.heat for o in campaign[0].outcomes if o.reblown}
+    assert len(reblown) > 10
     assert all(summarise(stay)["oxygen_nm3"] < stay.number("oxygen_nm3") for stay in reblown)
 
 
@@ -124,10 +125,10 @@ def test_probes_scatter_round_the_truth_and_carbon_can_come_after_its_heat_has_g
     [
         ("BOF1", lambda row: row["blow_s"] / 60, 14, 18.5),
         ("BOF1", lambda row: row["oxygen_nm3"] / row["planned_steel_t"], 49, 60),
-        ("BOF1", lambda row: row["end_temperature_c"], 1610, 1705),
+        ("BOF1", lambda row: row["end_temperature_c"], 1620, 1715),
         ("BOF1", lambda row: row["end_carbon_pct"], 0.025, 0.11),
-        ("LF1", lambda row: row["energy_kwh"] / row["steel_t"], 0, 45),
-        ("RH1", lambda row: row["aluminium_kg"] / row["steel_t"], 0, 1.5),
+        ("LF1", lambda row: row["energy_kwh"] / row["steel_t"], 0, 55),
+        ("RH1", lambda row: row["aluminium_kg"] / row["steel_t"], 0, 1.8),
     ],
 )
 def test_most_heats_stay_in_a_real_shops_range(campaign, station, figure, low, high):
@@ -157,7 +158,7 @@ def test_ladles_cool_fast_while_tapping_and_slowly_while_waiting():
             heat = plant.bath().heat
             passed.setdefault(("tapping", heat), []).append(plant.temperatures_c()[heat])
         if phases["Caster1"] == Phase.CASTING:
-            heat = plant.outcomes[-1].heat
+            [heat] = plant.tundish_temperatures_c()
             passed.setdefault(("waiting", heat), []).append(plant.temperatures_c()[heat])
     tapping_k = [t[0] - t[-1] for (when, _), t in passed.items() if when == "tapping"]
     waiting = [4 * (t[0] - t[-1]) / len(t) for (when, _), t in passed.items() if when == "waiting"]
@@ -190,7 +191,7 @@ def test_the_closest_fixed_target_wins():
     targets = {"LF1": 1570, ("LF1", "S355"): 1580, ("LF1", "S355", "Caster1"): 1555}
     found = {
         (o.grade == "S355", o.route[2], o.ends[1].target_c)
-        for o in Plant(heats=30, policy=FixedTargets(targets)).run()
+        for o in Plant(heats=150, policy=FixedTargets(targets)).run()
         if o.route[1] == "LF1"
     }
     assert found == {
@@ -225,7 +226,8 @@ def test_an_ordered_amount_has_its_textbook_effect_per_tonne(stage, amount, much
     assert low < np.median(effects) < high
 
 
-def test_a_policy_is_asked_only_after_the_scans_have_shown_what_the_operator_knows():
+def test_a_policy_is_asked_only_after_the_scans_have_shown_what_the_operator_knows(monkeypatch):
+    monkeypatch.setattr("meltgate_plugins.simulator.blowing._SHARE_SUBLANCE", 1)
     needs = {"charge": "hot_metal_kg", "trim": "probe_temperature_c"}
     asked = Counter()
 
@@ -233,7 +235,10 @@ def test_a_policy_is_asked_only_after_the_scans_have_shown_what_the_operator_kno
         stay = shop.stations[decision.station].stay
         entry = "scrap_kg" if decision.stage is Stage.BOF else "start_temperature_c"
         assert stay.heat == decision.heat
-        assert stay.number(needs.get(decision.moment, entry))
+        if decision.moment == "result":
+            assert stay.final("temperature_c")
+        else:
+            assert stay.number(needs.get(decision.moment, entry))
         asked[decision.stage, decision.moment] += 1
         return Order()
 
@@ -241,7 +246,7 @@ def test_a_policy_is_asked_only_after_the_scans_have_shown_what_the_operator_kno
     shop = Shop(plant.stations)
     for scan in plant.scans():
         shop.apply(scan)
-    assert len(asked) == 7
+    assert len(asked) == 8
 
 
 def test_an_upset_cools_the_furnaces_heats_while_its_final_probes_read_high():

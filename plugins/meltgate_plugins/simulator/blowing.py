@@ -1,20 +1,31 @@
-"""The converter's operator: charges by a linear rule, trims after the sublance, and taps."""
-
-import math
+"""The converter's operator: charges by the recipe, trims after the sublance, and taps."""
 
 from meltgate.api import Phase
-from meltgate_plugins.simulator.converter import Bath, HotMetal, Melt
+from meltgate_plugins.simulator.analyser import Analyser
+from meltgate_plugins.simulator.converter import Bath, HotMetal, Melt, draw_luck
+from meltgate_plugins.simulator.dispatch import Dispatch
 from meltgate_plugins.simulator.heats import Heat
 from meltgate_plugins.simulator.ladle import Exposure, Ladle, Steel
+from meltgate_plugins.simulator.recipe import (
+    ORE_K_PER_KG,
+    ORE_NM3_PER_KG,
+    SCRAP_K_PER_KG,
+    USUAL_ORE_KG,
+    lime_kg,
+    recipe_of,
+)
+from meltgate_plugins.simulator.stay import StationStay, within
 from meltgate_plugins.simulator.timeline import PAUSE_S, Trace, Work, slices
-from meltgate_plugins.simulator.visit import Dispatch, Visit, within
 
 _CHARGING_S, _TO_TAPPING_S, _STAY_S = 240.0, 22 * 60.0, 29 * 60.0
+_SECOND_BLOW_S, _COOLING_S = 100.0, 120.0
 _SHARE_ABORTED, _SHARE_SUBLANCE = 0.005, 0.92
-_SCRAP_K_PER_KG, _ORE_K_PER_KG = 0.0075, 0.024
-_USUAL_ORE_KG, _MOST_ORE_KG, _MOST_SCRAP_KG = 1200.0, 5000.0, 55_000.0
-_END_BLOW_K_PER_NM3 = 0.056
-_SUBLANCE_AHEAD_NM3 = 1750.0
+_MOST_ORE_KG, _MOST_SCRAP_KG = 5000.0, 55_000.0
+_MOST_BLOW_NM3, _MOST_LATE_NM3 = 15_000.0, 3000.0
+_SUBLANCE_TRUST = 0.6
+"""The share of a surprise from the sublance that operators act on. They know that it scatters."""
+_TOO_COLD_K, _TOO_HOT_K, _TOO_MUCH_CARBON_PCT = 18.0, 25.0, 0.025
+"""How far from its aims a heat may end and still be tapped as it is."""
 
 
 def _hot_metal(heat: Heat) -> HotMetal:
@@ -31,32 +42,31 @@ def _hot_metal(heat: Heat) -> HotMetal:
     )
 
 
-def _oxygen_to_carbon_nm3(from_pct: float, to_pct: float) -> float:
-    """The operator's end-blow curve: steady at first, then ever more oxygen for each point."""
-    high, low = (math.sinh(max(pct - 0.015, 0.005) / 0.32) for pct in (from_pct, to_pct))
-    return 740 * math.log(high / low)
-
-
-class ConverterVisit(Visit):
-    probe_noise_k = 3.5
-
+class ConverterStay(StationStay):
     def __init__(
-        self, dispatch: Dispatch, heat: Heat, ladle: Ladle, lining_age: int, idle_min: float
+        self,
+        dispatch: Dispatch,
+        heat: Heat,
+        ladle: Ladle,
+        lining_age: int,
+        idle_min: float,
+        sublance: bool,
     ) -> None:
         super().__init__(dispatch, heat, 0, ladle.number, _STAY_S)
         self.steel: Steel | None = None
         self._ladle_in_use, self._lining_age, self._idle_min = ladle, lining_age, idle_min
         self._metal = _hot_metal(heat)
-        self._melt = Melt(heat, self._metal, lining_age, idle_min)
+        self._recipe = recipe_of(heat.design)
+        self._melt = Melt(heat.design, draw_luck(heat), self._metal, lining_age, idle_min)
         self._trace = Trace(self.timeline, *self._truth())
-        self._analyser = heat.dice("off-gas")
+        self._analyser = Analyser(heat)
         dice = heat.dice("blow")
-        self._lance_nm3_per_s = dice.uniform(640, 700) / 60
+        self._lance_nm3_per_s = heat.design.lance_nm3_per_min * dice.uniform(0.96, 1.04) / 60
         self._flow_nm3_per_s = 0.0
-        self._lime_kg = round((2500 + 12_000 * self._metal.si_pct) * dice.gauss(1, 0.06), -1)
-        self._misjudged_k = dice.gauss(0, 7)
+        self._lime_kg = round(lime_kg(self._metal) * dice.gauss(1, 0.06), -1)
+        self._misjudged_k = dice.gauss(0, 5)
         self._aborted_at = dice.uniform(0.2, 0.7) if dice.random() < _SHARE_ABORTED else None
-        self._sublance = dice.random() < _SHARE_SUBLANCE
+        self._sublance = dice.random() < _SHARE_SUBLANCE and sublance
         self._lab_s, self._tapping_s = dice.uniform(180, 660), dice.uniform(270, 420)
         self._preheat_share = dice.uniform(0.2, 0.6) if dice.random() < 0.7 else 0.0
 
@@ -69,19 +79,22 @@ class ConverterVisit(Visit):
         blown = (self.panel.total("blow_s"), self.panel.total("oxygen_nm3"))
         return Bath(self.heat.id, self._flow_nm3_per_s > 0, *blown, *self._trace.present())
 
+    def scatter_k(self, signal: str) -> float:
+        design, in_blow = self.heat.design, signal == "probe_temperature_c"
+        return design.sublance_scatter_k if in_blow else design.converter_probe_scatter_k
+
     def wait(self, seconds: float) -> Work[None]:
         if self.steel:
             yield from self.steel.spend(seconds, Exposure())
             return
-        melt, flow, noise = self._melt, self._flow_nm3_per_s, self._analyser.gauss
-        for step_s in slices(seconds, 4 if flow else 30):
-            if flow:
-                self.panel.write(
-                    offgas_co_pct=round(melt.co_pct * noise(1, 0.02), 1),
-                    offgas_co2_pct=round(melt.co2_pct * noise(1, 0.02), 1),
-                )
+        melt, flow, analyser = self._melt, self._flow_nm3_per_s, self._analyser
+        for step_s in slices(seconds, 6 if flow else 30):
             melt.advance(step_s, flow)
             self._trace.reach(step_s, *self._truth())
+            if flow:
+                co_pct, co2_pct = analyser.read_pct()
+                self.panel.write(offgas_co_pct=co_pct, offgas_co2_pct=co2_pct)
+                analyser.draw(step_s, melt.co_pct, melt.co2_pct)
             yield step_s
 
     def work(self) -> Work[None]:
@@ -93,43 +106,33 @@ class ConverterVisit(Visit):
             self._close_lance()
             self.panel.enter(Phase.ABORTED)
         else:
-            if self._sublance:
-                yield from self._blow_to(oxygen_nm3 - _SUBLANCE_AHEAD_NM3)
-                oxygen_nm3 = yield from self._trim()
-            yield from self._blow_to(oxygen_nm3)
+            yield from self._blow_to(oxygen_nm3 - _SECOND_BLOW_S * self._lance_nm3_per_s)
+            oxygen_nm3 = yield from self._trim(oxygen_nm3)
+            yield from self._blow_to(oxygen_nm3, least_s=0)
             yield from self._turn_down()
             yield from self._tap()
         yield from self.book_out()
 
     def _truth(self) -> tuple[float, ...]:
         melt = self._melt
-        gas = (melt.decarburisation_pct_per_min, melt.co_pct, melt.co2_pct)
-        return (melt.temperature_c, melt.carbon_pct, *gas)
+        rate = melt.decarburisation_pct_per_min
+        return melt.temperature_c, melt.carbon_pct, rate, melt.co_pct, melt.co2_pct
 
     def _surplus_k(self, scrap_kg: float, ore_kg: float) -> float:
-        """How far above the target the charge rule expects the blow to end."""
-        metal = self._metal
-        end_c = (
-            1678
-            + 0.0016 * (metal.kg - 178_000)
-            + 0.75 * (metal.temperature_c - 1360)
-            + 85 * (metal.c_pct - 4.45)
-            + 140 * (metal.si_pct - 0.48)
-            - 35 * math.log(self.heat.grade.aim_carbon_pct / 0.06)
-            - 0.2 * (min(self._idle_min, 80) - 20)
-            - _SCRAP_K_PER_KG * (scrap_kg - 38_000)
-            - _ORE_K_PER_KG * (ore_kg - _USUAL_ORE_KG)
-        )
+        """How far above the target the operator expects the blow to end."""
+        aim_pct = self.heat.grade.aim_carbon_pct
+        end_c = self._recipe.end_c(self._metal, scrap_kg, ore_kg, aim_pct, self._idle_min)
         return end_c + self._misjudged_k - self.target_c
 
     def _usual_scrap_kg(self) -> float:
-        return within(self._surplus_k(0, _USUAL_ORE_KG) / _SCRAP_K_PER_KG, _MOST_SCRAP_KG)
+        return within(self._surplus_k(0, USUAL_ORE_KG) / SCRAP_K_PER_KG, _MOST_SCRAP_KG)
 
-    def _plan(self, scrap_kg: float, ore_kg: float) -> float:
+    def _plan(self, scrap_kg: float, ore_kg: float, ordered_nm3: float | None = None) -> float:
         metal, grade = self._metal, self.heat.grade
-        burning_nm3 = metal.kg / 100 * (1120 * metal.c_pct + 900 * metal.si_pct) / 1000
-        finishing_nm3 = _oxygen_to_carbon_nm3(0.4, grade.aim_carbon_pct)
-        oxygen_nm3 = round(burning_nm3 + finishing_nm3 - 0.18 * ore_kg - 500, -1)
+        if ordered_nm3 is None:
+            oxygen_nm3 = round(self._recipe.oxygen_nm3(metal, ore_kg, grade.aim_carbon_pct), -1)
+        else:
+            oxygen_nm3 = within(ordered_nm3, _MOST_BLOW_NM3)
         steel_t = (0.918 * metal.kg + scrap_kg) / 1000
         self.panel.plan(
             oxygen_nm3=oxygen_nm3,
@@ -148,7 +151,7 @@ class ConverterVisit(Visit):
         panel.write(lining_age_heats=self._lining_age, vessel_idle_min=round(self._idle_min))
         panel.write(aim_carbon_pct=self.heat.grade.aim_carbon_pct)
         self._describe_ladle(self.timeline.now + _TO_TAPPING_S)
-        self._plan(self._usual_scrap_kg(), _USUAL_ORE_KG)
+        self._plan(self._usual_scrap_kg(), USUAL_ORE_KG)
 
         order = yield from self.ask("charge")
         wanted_kg = self._usual_scrap_kg() if order.scrap_kg is None else order.scrap_kg
@@ -156,18 +159,17 @@ class ConverterVisit(Visit):
         scrap_kg = round(within(grabbed_kg, _MOST_SCRAP_KG), -2)
         self._melt.charge(scrap_kg)
         panel.write(scrap_kg=scrap_kg)
-        self._plan(scrap_kg, _USUAL_ORE_KG)
+        self._plan(scrap_kg, USUAL_ORE_KG)
         yield from self.wait(_CHARGING_S - 2 * PAUSE_S)
 
         order = yield from self.ask("entry")
-        ore_kg = self._add_ore(order.coolant_kg, self._surplus_k(scrap_kg, 0))
+        ore_kg = self._add_ore(order.coolant_kg, self._surplus_k(scrap_kg, 0) / ORE_K_PER_KG)
         self._melt.add(lime_kg=self._lime_kg)
         panel.add(lime_kg=self._lime_kg)
-        return self._plan(scrap_kg, ore_kg)
+        return self._plan(scrap_kg, ore_kg, order.oxygen_nm3)
 
-    def _add_ore(self, ordered_kg: float | None, surplus_k: float) -> float:
-        wanted_kg = surplus_k / _ORE_K_PER_KG if ordered_kg is None else ordered_kg
-        ore_kg = round(within(wanted_kg, _MOST_ORE_KG), -2)
+    def _add_ore(self, ordered_kg: float | None, by_rule_kg: float) -> float:
+        ore_kg = round(within(by_rule_kg if ordered_kg is None else ordered_kg, _MOST_ORE_KG), -2)
         self._melt.add(ore_kg=ore_kg)
         self.panel.add(coolant_kg=ore_kg)
         return ore_kg
@@ -180,48 +182,83 @@ class ConverterVisit(Visit):
     def _close_lance(self) -> None:
         self._flow_nm3_per_s = 0.0
         self.panel.run()
+        self._analyser.flush()
         self.panel.write(offgas_co_pct=0.0, offgas_co2_pct=0.0)
 
-    def _blow_to(self, oxygen_nm3: float) -> Work[None]:
+    def _blow_to(self, oxygen_nm3: float, least_s: float = PAUSE_S) -> Work[None]:
         # Whole seconds, so that rounding in the meter can't change how the blow is sliced.
         seconds = round((oxygen_nm3 - self.panel.total("oxygen_nm3")) / self._flow_nm3_per_s)
-        yield from self.wait(max(seconds, PAUSE_S))
+        yield from self.wait(max(seconds, least_s))
 
-    def _trim(self) -> Work[float]:
-        """Measure with the sublance, cool if need be, and return the oxygen at which to stop."""
-        dice = self.heat.dice("sublance")
+    def _trim(self, planned_nm3: float) -> Work[float]:
+        """Correct the blow, by the sublance if there is one. Return the oxygen at which to stop."""
+        stop_nm3, surplus_k = planned_nm3, 0.0
+        if self._sublance:
+            stop_nm3, surplus_k = yield from self._judge_by_sublance(planned_nm3)
+        target_c = self.target_c
+        order = yield from self.ask("trim")
+        surplus_k += target_c - self.target_c
+        ore_kg = self._add_ore(order.coolant_kg, (surplus_k - 5) / ORE_K_PER_KG)
+        blown_nm3 = self.panel.total("oxygen_nm3")
+        if order.oxygen_nm3 is not None:
+            return blown_nm3 + within(order.oxygen_nm3, _MOST_LATE_NM3)
+        warming_nm3 = within((-surplus_k - 5) / self._recipe.late_k_per_nm3, 500)
+        return stop_nm3 + warming_nm3 - ORE_NM3_PER_KG * ore_kg
+
+    def _judge_by_sublance(self, planned_nm3: float) -> Work[tuple[float, float]]:
+        """The oxygen at which the carbon should reach its aim, and the heat to spare by then."""
+        dice, recipe = self.heat.dice("sublance"), self._recipe
         measured_c = yield from self.dip("probe_temperature_c")
-        carbon_pct = round(self._melt.carbon_pct * dice.gauss(1, 0.05), 3)
+        error = dice.lognormvariate(0, self.heat.design.sublance_carbon_scatter)
+        carbon_pct = round(self._melt.carbon_pct * error, 3)
         self.panel.write(probe_carbon_pct=carbon_pct)
         blown_nm3 = self.panel.total("oxygen_nm3")
-        order = yield from self.ask("trim")
-        more_nm3 = _oxygen_to_carbon_nm3(carbon_pct, self.heat.grade.aim_carbon_pct)
-        surplus_k = measured_c + _END_BLOW_K_PER_NM3 * more_nm3 - self.target_c + dice.gauss(0, 6)
-        self._add_ore(order.coolant_kg, surplus_k - 5)
-        warming_nm3 = within((-surplus_k - 5) / _END_BLOW_K_PER_NM3, 500)
-        return blown_nm3 + more_nm3 + warming_nm3 + dice.gauss(0, 90)
+        more_nm3 = recipe.oxygen_between_nm3(carbon_pct, self.heat.grade.aim_carbon_pct)
+        stop_nm3 = planned_nm3 + _SUBLANCE_TRUST * (blown_nm3 + more_nm3 - planned_nm3)
+        end_c = measured_c + recipe.late_k_per_nm3 * (stop_nm3 - blown_nm3)
+        surplus_k = _SUBLANCE_TRUST * (end_c - self.target_c) + dice.gauss(0, 4)
+        return stop_nm3 + dice.gauss(0, 60), surplus_k
 
     def _turn_down(self) -> Work[None]:
-        """Stop, measure, and blow once more if the bath is cold or its carbon is high."""
-        for occasion in ("first", "reblown"):
-            self._close_lance()
-            yield from self.finish()
-            dice, carbon_pct = self.heat.dice(f"sample {occasion}"), self._melt.carbon_pct
-            if occasion == "first":
-                self.note_end(carbon_pct)
-            measured_c = yield from self.dip("end_temperature_c", occasion)
-            self.timeline.start(
-                self._analyse(carbon_pct * dice.gauss(1, 0.03) + dice.gauss(0, 1e-3))
-            )
-            yield from self.wait(3 * PAUSE_S)
-            # The laboratory is too slow to wait for: the probe's oxygen cell gives a rough carbon.
-            rough_pct, aim_pct = carbon_pct * dice.gauss(1, 0.1), self.heat.grade.aim_carbon_pct
-            cold_k = self.target_c - measured_c
-            if occasion == "reblown" or (cold_k < 18 and rough_pct < aim_pct + 0.035):
-                return
-            more_nm3 = max(cold_k / _END_BLOW_K_PER_NM3, _oxygen_to_carbon_nm3(rough_pct, aim_pct))
+        """Stop and measure. Then reblow or cool, at most once, and measure again."""
+        measured_c = yield from self._stop_and_measure("first")
+        order = yield from self.ask("result")
+        oxygen_nm3, ore_kg = order.oxygen_nm3, order.coolant_kg
+        if oxygen_nm3 is None and ore_kg is None:
+            oxygen_nm3, ore_kg = self._judge_result(measured_c)
+        cooled = self._add_ore(ore_kg, 0.0)
+        if more_nm3 := within(oxygen_nm3 or 0.0, _MOST_LATE_NM3):
+            self.heat.reblown = True
             self._open_lance()
-            yield from self._blow_to(self.panel.total("oxygen_nm3") + within(more_nm3, 900))
+            yield from self._blow_to(self.panel.total("oxygen_nm3") + more_nm3)
+            yield from self._stop_and_measure("reblown")
+        elif cooled:
+            yield from self.wait(_COOLING_S)
+            yield from self.dip("end_temperature_c", "cooled")
+        yield from self.wait(PAUSE_S)
+
+    def _stop_and_measure(self, occasion: str) -> Work[float]:
+        self._close_lance()
+        yield from self.finish()
+        dice, carbon_pct = self.heat.dice(f"sample {occasion}"), self._melt.carbon_pct
+        if occasion == "first":
+            self.note_end(carbon_pct)
+        measured_c = yield from self.dip("end_temperature_c", occasion)
+        self.timeline.start(self._analyse(carbon_pct * dice.gauss(1, 0.03) + dice.gauss(0, 1e-3)))
+        yield from self.wait(PAUSE_S)
+        return measured_c
+
+    def _judge_result(self, measured_c: float) -> tuple[float, float]:
+        """The oxygen and the ore that the rules of thumb ask for after the final probe."""
+        # The laboratory is too slow to wait for: the probe's oxygen cell gives a rough carbon.
+        rough_pct = self._melt.carbon_pct * self.heat.dice("oxygen cell").gauss(1, 0.1)
+        recipe, aim_pct = self._recipe, self.heat.grade.aim_carbon_pct
+        cold_k = self.target_c - measured_c
+        if cold_k > _TOO_COLD_K or rough_pct > aim_pct + _TOO_MUCH_CARBON_PCT:
+            for_carbon_nm3 = recipe.oxygen_between_nm3(rough_pct, aim_pct)
+            return within(max(cold_k / recipe.late_k_per_nm3, for_carbon_nm3), 900), 0.0
+        # With no oxygen to hold back for it, ore cools about half as well.
+        return 0.0, (-cold_k - 10) / (ORE_K_PER_KG / 2) if -cold_k > _TOO_HOT_K else 0.0
 
     def _analyse(self, carbon_pct: float) -> Work[None]:
         sampled = self.timeline.now
@@ -244,6 +281,7 @@ class ConverterVisit(Visit):
     def _tap(self) -> Work[None]:
         heat, ladle = self.heat, self._ladle_in_use
         ladle.stand(*self._describe_ladle(self.timeline.now))
+        heat.tap_temperature_c, heat.tap_carbon_pct = self.temperature_c, self._melt.carbon_pct
         heat.steel_t = self._melt.metal_kg / 1000
         self.steel = steel = Steel(heat, ladle, self.temperature_c, self.timeline)
         self.panel.enter(Phase.TAPPING)

@@ -1,5 +1,6 @@
 """`meltgate simulate` and `meltgate demo`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,15 @@ def demo(port: int, web_port: int, speed: float | None, state: Path | None) -> N
 )
 @click.option("--converters", type=click.IntRange(1, 50), default=1, help="Lines in the shop.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The same seed, the same heats.")
+@click.option(
+    "--design", type=click.IntRange(0), default=0, help="The same design, the same plant."
+)
+@click.option(
+    "--without",
+    type=click.Choice(["sublance", "offgas", "planned-totals"]),
+    multiple=True,
+    help="What the simulated plant lacks. Repeat for more.",
+)
 @table_options
 def simulate(
     file: Path | None,
@@ -99,6 +109,8 @@ def simulate(
     heats: int | None,
     converters: int,
     seed: int,
+    design: int,
+    without: tuple[str, ...],
     options: Any,
 ) -> None:
     """Serve simulated heats from a mock Level-2 server, or play back a heat table or event log.
@@ -113,14 +125,24 @@ def simulate(
         raise UserError("--model goes into the gateway's settings: give --settings FILE too")
     if file and heats:
         raise UserError("--heats is for the simulated shop: a file is played to its end")
+    if file and (design or without):
+        raise UserError("--design and --without describe the simulated shop: leave out FILE")
     if not file and (stage or station):
         raise UserError("--stage and --station describe a file: give FILE, or leave them out")
+    build = partial(
+        Plant,
+        seed,
+        design=design,
+        converters=converters,
+        sublance="sublance" not in without,
+        offgas="offgas" not in without,
+        planned_totals="planned-totals" not in without,
+    )
     if write:
         from meltgate_plugins.simulator.records import write_records
 
         write.mkdir(parents=True, exist_ok=True)
-        plant = Plant(seed, heats=heats or _RECORDED_HEATS, converters=converters)
-        for path in write_records(plant, write):
+        for path in write_records(build(heats=heats or _RECORDED_HEATS), write):
             click.echo(f"Wrote {path}")
         return
 
@@ -129,6 +151,5 @@ def simulate(
     if file:
         played, usual = serving.of_file(file, options, station, stage), float("inf")
     else:
-        plant = Plant(seed, heats=heats, converters=converters, step_s=1)
-        played, usual = playback.of_plant(plant), _SHOP_SPEED
+        played, usual = playback.of_plant(build(heats=heats, step_s=1)), _SHOP_SPEED
     serving.serve(played, port, speed or usual, settings, models, manner)

@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
+from meltgate_plugins.simulator.design import Design
 from meltgate_plugins.simulator.heats import Heat
 
 CAMPAIGN_HEATS = 3000
 _NM3_PER_KMOL = 22.4
 _METAL_MJ_PER_KG_K, _SLAG_MJ_PER_KG_K = 0.82e-3, 1.25e-3
-_SCRAP_MJ_PER_KG, _LIME_MJ_PER_KG, _ORE_MJ_PER_KG = 1.38, 1.9, 4.0
 _ORE_KMOL_O2_PER_KG = 0.008
 _LOWEST_CARBON_PCT = 0.015
 
@@ -49,33 +49,79 @@ class Bath(NamedTuple):
     offgas_co2_pct: float = 0.0
 
 
+class Luck(NamedTuple):
+    """How a heat differs from its records and from the plant's usual: by factors, or by a unit."""
+
+    metal_mass: float = 1.0
+    metal_k: float = 0.0
+    carbon_pct: float = 0.0
+    silicon: float = 1.0
+    scrap_chill: float = 1.0
+    flux_chill: float = 1.0
+    melting: float = 1.0
+    post_combustion: float = 1.0
+    oxygen_yield: float = 1.0
+    critical_carbon: float = 1.0
+    iron_burnt: float = 1.0
+    loss: float = 1.0
+    heat_yield: float = 1.0
+    hood_air: float = 1.0
+    surge_s: float = 115.0
+    surge_turn: float = 0.0
+
+
+def draw_luck(heat: Heat) -> Luck:
+    dice, scatter = heat.dice("melt"), heat.design.charge_scatter
+    return Luck(
+        metal_mass=dice.gauss(1, 0.003 * scatter),
+        metal_k=dice.gauss(0, 7 * scatter),
+        carbon_pct=dice.gauss(0, 0.045 * scatter),
+        silicon=dice.gauss(1, 0.06 * scatter),
+        scrap_chill=dice.gauss(1, 0.025 * scatter) + 0.015 * heat.drift("scrap"),
+        flux_chill=dice.gauss(1, 0.04 * scatter),
+        melting=dice.lognormvariate(0, 0.15),
+        post_combustion=dice.gauss(1, 0.075 * scatter) + 0.07 * heat.drift("lance"),
+        oxygen_yield=dice.gauss(1, 0.006 * scatter) + 0.005 * heat.drift("oxygen meter"),
+        critical_carbon=dice.lognormvariate(0, 0.12),
+        iron_burnt=dice.gauss(1, 0.1) + 0.07 * heat.drift("slag"),
+        loss=dice.gauss(1, 0.1),
+        heat_yield=heat.upset.converter_heat,
+        hood_air=dice.lognormvariate(0, 0.1),
+        surge_s=dice.uniform(70, 160),
+        surge_turn=dice.random(),
+    )
+
+
 class Melt:
     """What is in the converter. It differs from the weighed and analysed charge by hidden luck."""
 
-    def __init__(self, heat: Heat, metal: HotMetal, lining_age: int, idle_min: float) -> None:
-        dice = heat.dice("melt")
-        self.metal_kg = metal.kg * dice.gauss(1, 0.002)
-        self.temperature_c = metal.temperature_c + dice.gauss(0, 5)
+    def __init__(
+        self, design: Design, luck: Luck, metal: HotMetal, lining_age: int, idle_min: float
+    ) -> None:
+        self.metal_kg = metal.kg * luck.metal_mass
+        self.temperature_c = metal.temperature_c + luck.metal_k
         self.decarburisation_pct_per_min = self.co_pct = self.co2_pct = 0.0
         per_pct = self.metal_kg / 100
-        self._carbon_kg = per_pct * (metal.c_pct + dice.gauss(0, 0.035))
-        self._silicon_kg = per_pct * metal.si_pct * dice.gauss(1, 0.04)
+        self._carbon_kg = per_pct * (metal.c_pct + luck.carbon_pct)
+        self._silicon_kg = per_pct * metal.si_pct * luck.silicon
         self._manganese_kg = per_pct * metal.mn_pct * 0.6
         self._phosphorus_kg = per_pct * metal.p_pct * 0.88
         self._scrap_kg = self._charged_kg = self._lime_kg = self._ore_kg = self._slag_kg = 0.0
         self._blown_s = 0.0
         wear = lining_age / CAMPAIGN_HEATS
-        self._scrap_chill = dice.gauss(1, 0.02) + 0.02 * heat.drift("scrap")
-        self._melting_per_s = 0.0062 * dice.lognormvariate(0, 0.15)
-        self._post_combustion = dice.gauss(0.11, 0.008) + 0.012 * heat.drift("lance")
-        self._oxygen_yield = dice.gauss(0.96, 0.005) + 0.005 * heat.drift("oxygen meter")
+        self._scrap_mj_per_kg = design.scrap_mj_per_kg * luck.scrap_chill
+        self._lime_mj_per_kg = design.lime_mj_per_kg * luck.flux_chill
+        self._ore_mj_per_kg = design.ore_mj_per_kg * luck.flux_chill
+        self._melting_per_s = 0.0062 * luck.melting
+        self._post_combustion = design.post_combustion * luck.post_combustion
+        self._oxygen_yield = design.oxygen_yield * luck.oxygen_yield
         # A worn vessel is wider and its bottom plugs are blocked, so it stirs less.
-        self._critical_pct = (0.29 + 0.06 * wear) * dice.lognormvariate(0, 0.08)
-        self._surplus_to_iron = dice.gauss(0.6, 0.05) + 0.04 * heat.drift("slag")
-        self._loss_mw = (5 + 1.5 * wear) * dice.gauss(1, 0.08)
+        self._critical_pct = design.critical_carbon_pct * (1 + 0.2 * wear) * luck.critical_carbon
+        self._surplus_to_iron = 0.6 * luck.iron_burnt
+        self._loss_mw = design.converter_loss_mw * (1 + 0.3 * wear) * luck.loss
         self._lining_mj = 5000 * (1 - math.exp(-idle_min / 50))
-        self._heat_yield = heat.upset.converter_heat
-        self._surge_s, self._surge_turn = dice.uniform(70, 160), dice.random()
+        self._heat_yield, self._hood_air = luck.heat_yield, luck.hood_air
+        self._surge_s, self._surge_turn = luck.surge_s, luck.surge_turn
 
     @property
     def carbon_pct(self) -> float:
@@ -94,22 +140,31 @@ class Melt:
             oxygen_kmol = oxygen_nm3_per_s * seconds * self._oxygen_yield / _NM3_PER_KMOL
             gained_mj += self._blow(seconds, oxygen_kmol)
         else:
+            gained_mj += self._rest(seconds)
             self.decarburisation_pct_per_min = self.co_pct = self.co2_pct = 0.0
         capacity = self.metal_kg * _METAL_MJ_PER_KG_K + self._slag_kg * _SLAG_MJ_PER_KG_K
         self.temperature_c += gained_mj / capacity
 
     def _blow(self, seconds: float, oxygen_kmol: float) -> float:
         self._blown_s += seconds
-        lime_kg, ore_kg = self._lime_kg * seconds / 200, self._ore_kg * seconds / 40
-        lining_mj = self._lining_mj * seconds / 300
+        lime_kg, lining_mj = self._lime_kg * seconds / 200, self._lining_mj * seconds / 300
         self._lime_kg -= lime_kg
-        self._ore_kg -= ore_kg
         self._lining_mj -= lining_mj
         self._slag_kg += lime_kg
+        chill_mj = lime_kg * self._lime_mj_per_kg + lining_mj
+        return self._react(seconds, oxygen_kmol) - chill_mj - self._melt_scrap(seconds)
+
+    def _rest(self, seconds: float) -> float:
+        """With the lance out, only ore that lies on a blown bath still reacts."""
+        return self._react(seconds, 0.0) if self._blown_s and self._ore_kg > 1 else 0.0
+
+    def _react(self, seconds: float, lance_kmol: float) -> float:
+        """Ore takes heat as it dissolves, and its oxygen burns like the lance's."""
+        ore_kg = self._ore_kg * (1 - math.exp(-seconds / 40))
+        self._ore_kg -= ore_kg
         self.metal_kg += 0.65 * ore_kg
-        chill_mj = lime_kg * _LIME_MJ_PER_KG + ore_kg * _ORE_MJ_PER_KG + lining_mj
-        burnt_mj = self._burn(seconds, oxygen_kmol + ore_kg * _ORE_KMOL_O2_PER_KG)
-        return burnt_mj * self._heat_yield - chill_mj - self._melt_scrap(seconds)
+        burnt_mj = self._burn(seconds, lance_kmol + ore_kg * _ORE_KMOL_O2_PER_KG)
+        return burnt_mj * self._heat_yield - ore_kg * self._ore_mj_per_kg
 
     def _melt_scrap(self, seconds: float) -> float:
         """Scrap melts from its surface, and faster the hotter the bath."""
@@ -121,15 +176,16 @@ class Melt:
         self._scrap_kg -= melted_kg
         self.metal_kg += melted_kg
         self._carbon_kg += 0.0015 * melted_kg
-        to_bath_mj = _SCRAP_MJ_PER_KG + _METAL_MJ_PER_KG_K * (self.temperature_c - 1600)
-        return melted_kg * to_bath_mj * self._scrap_chill
+        return melted_kg * (
+            self._scrap_mj_per_kg + _METAL_MJ_PER_KG_K * (self.temperature_c - 1600)
+        )
 
     def _burn(self, seconds: float, oxygen_kmol: float) -> float:
         """Silicon burns first, then carbon until it runs short; iron takes what is left."""
         silicon_kg = self._silicon_kg
         silicon = 0.6 * oxygen_kmol * silicon_kg / (silicon_kg + 400)
-        manganese = self._manganese_kg * seconds / 250 / _MANGANESE.kg
-        phosphorus = self._phosphorus_kg * seconds / 300 / _PHOSPHORUS.kg
+        manganese = min(self._manganese_kg * seconds / 250 / _MANGANESE.kg, 0.2 * oxygen_kmol)
+        phosphorus = min(self._phosphorus_kg * seconds / 300 / _PHOSPHORUS.kg, 0.2 * oxygen_kmol)
         free = oxygen_kmol - silicon - manganese - phosphorus
         supply = math.tanh(max(0.0, self.carbon_pct - _LOWEST_CARBON_PCT) / self._critical_pct)
         surge = 0.98 + 0.02 * math.sin(
@@ -160,7 +216,7 @@ class Melt:
 
     def _draw_offgas(self, gas_kmol_per_s: float, co2_share: float) -> None:
         """The hood draws in air, the more so the less gas there is, and the air burns CO."""
-        air = max(0.2, 0.7 - 0.55 * gas_kmol_per_s)
+        air = self._hood_air * max(0.2, 0.7 - 0.55 * gas_kmol_per_s)
         co = gas_kmol_per_s * (1 - co2_share)
         burnt = co * math.tanh(0.42 * air / co) if co else 0.0
         whole = gas_kmol_per_s + air - burnt / 2

@@ -1,6 +1,6 @@
-"""The grades that the shop makes, and its standard temperatures for them."""
+"""The grades that the shop makes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from meltgate.api import ELEMENTS, Stage
@@ -10,7 +10,6 @@ Route = tuple[Stage, ...]
 
 _LF: Route = (Stage.LF,)
 _RH: Route = (Stage.RH,)
-_LIQUIDUS_K_PER_PCT = (78, 7.6, 4.9, 34, 30, 5, 3.1, 1.3, 3.6)
 
 
 class Grade(NamedTuple):
@@ -23,11 +22,6 @@ class Grade(NamedTuple):
     alloy_kg_per_t: float
     routes: Mapping[Route, float]
     """Each route's share of the grade's heats."""
-
-    @property
-    def liquidus_c(self) -> float:
-        pairs = zip(_LIQUIDUS_K_PER_PCT, self.chemistry_pct, strict=True)
-        return 1536 - sum(slope * pct for slope, pct in pairs)
 
     @property
     def chemistry_tags(self) -> dict[str, float]:
@@ -49,15 +43,3 @@ GRADES = (
           {_LF: 0.7, _LF + _RH: 0.3}),
 )
 # fmt: on
-
-
-def standard_c(grade: Grade, stage: Stage, onward: Sequence[Stage]) -> float:
-    """The shop's fixed end temperature for a grade, by the ladle stations still to come."""
-    casting_c = grade.liquidus_c + grade.aim_superheat_k
-    if stage is Stage.BOF:
-        if Stage.LF in onward:
-            return 1660 if Stage.RH in onward else 1640
-        return round(casting_c + 108 + grade.alloy_kg_per_t)
-    if not onward:
-        return round(casting_c + 13)
-    return round(casting_c + (58 if onward[-1] is Stage.RH else 35 if stage is Stage.LF else 0))

@@ -1,12 +1,14 @@
 """A heat: its place in the schedule, its own luck, and what became of it."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
 from meltgate.api import Stage
-from meltgate_plugins.simulator.grades import GRADES
+from meltgate_plugins.simulator.design import Design
+from meltgate_plugins.simulator.sequences import Booking
 
 _TRAVEL_MIN = {Stage.LF: (7, 13), Stage.RH: (6, 12), Stage.CASTER: (8, 20)}
 _STAY_MIN = {Stage.LF: (30, 42), Stage.RH: (22, 32)}
@@ -36,13 +38,15 @@ class StageEnd(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The truth about a heat as it reached the caster."""
+    """The truth about a heat that has been cast."""
 
     heat: str
     grade: str
     route: tuple[str, ...]
     arrival_c: float
+    """In the ladle, as it reached the caster."""
     superheat_k: float
+    """In the tundish, averaged over the time of the cast."""
     aim_superheat_k: float
     steel_t: float
     energy_kwh_per_t: float
@@ -50,6 +54,13 @@ class Outcome(NamedTuple):
     held_up_min: float
     """The announced hold-up that the heat was dealt. Queues come on top."""
     ends: tuple[StageEnd, ...]
+    liquidus_c: float
+    sequence_position: int
+    reblown: bool
+    tap_temperature_c: float
+    """In the converter as tapping began, so after any reblow or cooling."""
+    tap_carbon_pct: float
+    aim_carbon_pct: float
 
 
 @dataclass(eq=False)
@@ -57,6 +68,11 @@ class Heat:
     seed: int
     serial: int
     upset: Upset
+    design: Design
+    booking: Booking
+    reblown: bool = False
+    tap_temperature_c: float = 0.0
+    tap_carbon_pct: float = 0.0
     steel_t: float = 0.0
     energy_kwh: float = 0.0
     aluminium_kg: float = 0.0
@@ -65,15 +81,14 @@ class Heat:
     def __post_init__(self) -> None:
         dice = self.dice("order")
         self.id = str(100_001 + self.serial)
-        self.grade = dice.choices(GRADES, [grade.share for grade in GRADES])[0]
-        routes = self.grade.routes
-        self.route = dice.choices(list(routes), list(routes.values()))[0]
+        self.grade, self.route = self.booking.grade, self.booking.route
+        self.liquidus_c = self.design.liquidus_c(self.grade)
         self.stages = (Stage.BOF, *self.route, Stage.CASTER)
         self.travel_min = {stage: dice.randint(*span) for stage, span in _TRAVEL_MIN.items()}
         self.stay_min = {stage: dice.randint(*span) for stage, span in _STAY_MIN.items()}
         self.held_up_min = dice.randint(5, 30) if dice.random() < _SHARE_HELD_UP else 0
         self.announced_at = dice.randint(0, len(self.route))
-        """The stop from which the hold-up is known: 0 is the converter."""
+        """The leg of the route from which the hold-up is known: 0 is the converter."""
         self.lid = dice.random() < 0.6
 
     def dice(self, purpose: str) -> Random:
@@ -82,17 +97,23 @@ class Heat:
 
     def drift(self, quantity: str) -> float:
         """A slow wander between -1 and 1, over hundreds of heats."""
-        dice = Random(f"{self.seed}/{quantity}")
-        turns = (self.serial / dice.uniform(*span) for span in ((250, 450), (900, 1600)))
-        return sum(math.sin(math.tau * (turn + dice.random())) for turn in turns) / 2
+        waves = _waves(self.seed, quantity)
+        return sum(math.sin(math.tau * (self.serial / heats + turn)) for heats, turn in waves) / 2
 
-    def travel_s(self, stop: int) -> float:
-        """The true time on the way to a stop, with any mishap that nobody announces."""
-        dice = self.dice(f"travel {stop}")
-        minutes = self.travel_min[self.stages[stop]] * dice.lognormvariate(0, 0.12)
+    def travel_s(self, leg: int) -> float:
+        """The true time on the way to a leg's station, with any mishap that nobody announces."""
+        dice = self.dice(f"travel {leg}")
+        minutes = self.travel_min[self.stages[leg]] * dice.lognormvariate(0, 0.12)
         return 60 * (minutes + (dice.uniform(3, 12) if dice.random() < _SHARE_MISHAP else 0))
 
-    def planned_s(self, stop: int) -> float:
-        """The planned time from leaving a stop to reaching the caster."""
-        onward = self.stages[stop + 1 :]
+    def planned_s(self, leg: int) -> float:
+        """The planned time from leaving a leg's station to reaching the caster."""
+        onward = self.stages[leg + 1 :]
         return 60 * sum(self.travel_min[stage] + self.stay_min.get(stage, 0) for stage in onward)
+
+
+@functools.lru_cache(maxsize=256)
+def _waves(seed: int, quantity: str) -> list[tuple[float, float]]:
+    """The two waves of a drift: each one's period in heats, and where it starts."""
+    dice = Random(f"{seed}/{quantity}")
+    return [(dice.uniform(*span), dice.random()) for span in ((250, 450), (900, 1600))]

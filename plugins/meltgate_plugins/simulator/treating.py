@@ -4,11 +4,12 @@ import math
 from abc import abstractmethod
 
 from meltgate.api import Phase, Stage
+from meltgate_plugins.simulator.dispatch import Dispatch
 from meltgate_plugins.simulator.heats import Heat
 from meltgate_plugins.simulator.ladle import Exposure, Steel, Vessel
 from meltgate_plugins.simulator.policy import Moment, Order
+from meltgate_plugins.simulator.stay import StationStay, within
 from meltgate_plugins.simulator.timeline import PAUSE_S, Work
-from meltgate_plugins.simulator.visit import CASTING_S, Dispatch, Visit, within
 
 VESSEL_LIFE_HEATS = 400
 _COOLANT_K_PER_KG_T, _ADDITION_K_PER_KG_T = 1.7, 2.2
@@ -16,14 +17,14 @@ _MOST_COOLANT_KG = 4000.0
 _FIRST_SHARE = 0.8
 """How much of what seems needed is done at once: the rest waits for the next probe."""
 _AIR_PA = 101_325.0
+_LAYERING_K = 3.0
+"""A ladle arrives unstirred, so the spot that is probed differs from the bulk."""
 
 
-class LadleVisit(Visit):
-    def __init__(self, dispatch: Dispatch, heat: Heat, stop: int, steel: Steel) -> None:
-        minutes = heat.stay_min.get(heat.stages[stop])
-        super().__init__(
-            dispatch, heat, stop, steel.ladle.number, 60 * minutes if minutes else CASTING_S
-        )
+class LadleStay(StationStay):
+    def __init__(self, dispatch: Dispatch, heat: Heat, leg: int, steel: Steel) -> None:
+        plan_s = 60 * heat.stay_min.get(heat.stages[leg], 0)
+        super().__init__(dispatch, heat, leg, steel.ladle.number, plan_s)
         self.steel, self.exposure = steel, Exposure()
 
     @property
@@ -33,25 +34,29 @@ class LadleVisit(Visit):
     def wait(self, seconds: float) -> Work[None]:
         return self.steel.spend(seconds, self.exposure)
 
+    def scatter_k(self, signal: str) -> float:
+        layering_k = _LAYERING_K if signal == "start_temperature_c" else 0.0
+        return math.hypot(self.heat.design.ladle_probe_scatter_k, layering_k)
+
     def receive(self) -> Work[None]:
-        self.book_in(Phase.WAITING)
         self.panel.write(steel_t=self.heat.steel_t)
         yield from self.wait(PAUSE_S)
 
 
-class Treatment(LadleVisit):
+class Treatment(LadleStay):
     """Probe, correct most of the error, alloy, probe again, trim, and take the final probe."""
 
     heating: str
     """The total, and the field of an order, that measures heating here."""
     heating_k_per_unit_t: float
+    """What operators have found a unit of heating to do for a tonne, in their plant."""
     most_heating: float
     losses_k_per_min: dict[Moment, float]
     trim_ahead_s: float
 
-    def __init__(self, dispatch: Dispatch, heat: Heat, stop: int, steel: Steel) -> None:
-        super().__init__(dispatch, heat, stop, steel)
-        self.dice = dice = heat.dice(f"treatment {stop}")
+    def __init__(self, dispatch: Dispatch, heat: Heat, leg: int, steel: Steel) -> None:
+        super().__init__(dispatch, heat, leg, steel)
+        self.dice = dice = heat.dice(f"treatment {leg}")
         share = 0.25 / len(heat.route)
         self._planned_alloy_kg = round(share * heat.grade.alloy_kg_per_t * heat.steel_t, -1)
         self.to_add = {"alloy_kg": self._planned_alloy_kg}
@@ -73,6 +78,8 @@ class Treatment(LadleVisit):
     def stir(self, hard: bool) -> None: ...
 
     def work(self) -> Work[None]:
+        unrecorded = self.heat.dice(f"unrecorded {self.leg}")
+        self.book_in(Phase.WAITING)
         self._plan(*self._amounts(Order(), "entry", self._guessed_c))
         yield from self.receive()
         measured_c = yield from self.dip("start_temperature_c")
@@ -80,6 +87,7 @@ class Treatment(LadleVisit):
         heating, coolant_kg = self._amounts(order, "entry", measured_c)
         self._plan(heating, coolant_kg)
         self.panel.enter(Phase.TREATING)
+        self.steel.disturb(unrecorded, 3.0)
         yield from self.begin()
         yield from self._correct(_FIRST_SHARE * heating, _FIRST_SHARE * coolant_kg)
 
@@ -89,10 +97,12 @@ class Treatment(LadleVisit):
             yield from self.dip("probe_temperature_c", "before alloying")
             yield from self.wait(PAUSE_S)
         self.add("alloy_kg")
+        self.steel.disturb(unrecorded, 2.5)
         yield from self._wait_until(self.leaves - self.trim_ahead_s)
         self.stir(hard=False)
         measured_c = yield from self.dip("probe_temperature_c")
         order = yield from self.ask("trim")
+        self.steel.disturb(unrecorded, 1.5)
         yield from self._correct(*self._amounts(order, "trim", measured_c))
         yield from self._wait_until(self.leaves + self._overrun_s - 3 * PAUSE_S)
 
@@ -103,7 +113,7 @@ class Treatment(LadleVisit):
         yield from self.book_out()
 
     def add(self, material: str) -> None:
-        spread = self.heat.dice(f"{self.stop} {material}").lognormvariate(0, 0.2)
+        spread = self.heat.dice(f"{self.leg} {material}").lognormvariate(0, 0.2)
         self._put_in(material, self.to_add.pop(material) * spread)
 
     def _put_in(self, material: str, kg: float) -> None:
@@ -142,14 +152,16 @@ class Treatment(LadleVisit):
             yield from self.warm(heating)
 
 
-class FurnaceVisit(Treatment):
-    heating, heating_k_per_unit_t, most_heating = "energy_kwh", 2.65, 14_000.0
+class FurnaceStay(Treatment):
+    heating, most_heating = "energy_kwh", 16_000.0
     trim_ahead_s = 600.0
 
-    def __init__(self, dispatch: Dispatch, heat: Heat, stop: int, steel: Steel) -> None:
-        self.losses_k_per_min = {"entry": 1.3, "trim": 0.95}
-        super().__init__(dispatch, heat, stop, steel)
-        self.to_add["lime_kg"] = round(self.dice.uniform(500, 1300) / stop, -1)
+    def __init__(self, dispatch: Dispatch, heat: Heat, leg: int, steel: Steel) -> None:
+        design = heat.design
+        self.heating_k_per_unit_t = 3.15 * design.arc_efficiency / design.steel_mj_per_t_k
+        self.losses_k_per_min = {"entry": 1.5 * design.ladle_loss, "trim": 1.15 * design.ladle_loss}
+        super().__init__(dispatch, heat, leg, steel)
+        self.to_add["lime_kg"] = round(self.dice.uniform(500, 1300) / leg, -1)
         self._arc_mw = self.dice.choice((20.0, 23.0, 26.0))
         self._soft_nm3_per_min = self.dice.uniform(0.15, 0.3)
         self._hard_nm3_per_min = self.dice.uniform(0.5, 1.0)
@@ -182,16 +194,19 @@ class FurnaceVisit(Treatment):
         )
 
 
-class DegasserVisit(Treatment):
-    heating, heating_k_per_unit_t, most_heating = "aluminium_kg", 30.0, 450.0
+class DegasserStay(Treatment):
+    heating, most_heating = "aluminium_kg", 450.0
     trim_ahead_s = 480.0
     _BURN_KG_PER_S, _OXYGEN_NM3_PER_KG = 0.7, 0.75
 
     def __init__(
-        self, dispatch: Dispatch, heat: Heat, stop: int, steel: Steel, age: int, idle_min: float
+        self, dispatch: Dispatch, heat: Heat, leg: int, steel: Steel, age: int, idle_min: float
     ) -> None:
-        self.losses_k_per_min = {"entry": 1.75, "trim": 1.2}
-        super().__init__(dispatch, heat, stop, steel)
+        design = heat.design
+        self.heating_k_per_unit_t = design.aluminium_mj_per_kg / design.steel_mj_per_t_k
+        loss = (design.ladle_loss + 2 * design.degasser_loss) / 3
+        self.losses_k_per_min = {"entry": 2.05 * loss, "trim": 1.45 * loss}
+        super().__init__(dispatch, heat, leg, steel)
         self._vessel = Vessel(heat, idle_min, age / VESSEL_LIFE_HEATS)
         self._lift_nm3_per_min = self.dice.uniform(1.8, 2.6)
         self._lowest_pa = 100 * self.dice.lognormvariate(0, 0.3)
@@ -205,12 +220,13 @@ class DegasserVisit(Treatment):
         )
 
     def begin(self) -> Work[None]:
-        """Pump down."""
+        """Pump down, and kill the steel."""
         self.stir(hard=True)
         for still_to_go in reversed(range(8)):
             yield from self.wait(30)
             pressure_pa = self._lowest_pa * math.pow(_AIR_PA / self._lowest_pa, still_to_go / 8)
             self.panel.write(vacuum_pa=pressure_pa)
+        self.steel.deoxidise(self.heat.dice("dissolved oxygen"))
 
     def stir(self, hard: bool) -> None:
         """The lift gas runs at one rate throughout."""
