@@ -78,6 +78,7 @@ SIGNALS: dict[str, Signal] = {
     "probe_carbon_pct": Signal(_VESSELS, _EVENT, "%", "A sample during the stage"),
     "end_temperature_c": Signal(_VESSELS, _EVENT, "°C", "The final probe"),
     "end_carbon_pct": Signal("bof", _EVENT, "%", "The final sample"),
+    "tundish_temperature_c": Signal("caster", _EVENT, "°C", "A probe in the tundish"),
     "hot_metal_kg": Signal("bof", _EVENT, "kg", "Hot metal charged"),
     "hot_metal_temperature_c": Signal("bof", _EVENT, "°C", "Hot metal temperature"),
     **{
@@ -117,7 +118,14 @@ SIGNALS: dict[str, Signal] = {
     "delay_min": Signal(_VESSELS, _LEVEL, "min", "Known wait before casting, beyond the plan"),
     "aim_temperature_c": Signal(_VESSELS, _LEVEL, "°C", "The aim for the end of this stage"),
     "aim_carbon_pct": Signal("bof", _LEVEL, "%", "The aim for the end of the blow"),
-    "aim_superheat_k": Signal(_ALL, _LEVEL, "K", "The aim above the liquidus, at the caster"),
+    "aim_superheat_k": Signal(_ALL, _LEVEL, "K", "The aim above the liquidus, in the tundish"),
+    "liquidus_c": Signal(_ALL, _LEVEL, "°C", "The grade's liquidus, by the plant's own formula"),
+    "sequence_position": Signal(
+        _ALL,
+        _LEVEL,
+        "",
+        "1 for the first ladle into a fresh tundish. Upstream: as planned",
+    ),
     **{
         f"grade_{e}_pct": Signal(_ALL, _LEVEL, "%", f"{e.title()} in the steel as cast")
         for e in ELEMENTS

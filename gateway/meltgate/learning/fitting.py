@@ -1,7 +1,7 @@
 """Two ways to fit a network to one scaled target: ours, and the papers' momentum descent."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from meltgate.learning.network import Array, Network
 
@@ -17,10 +17,12 @@ def fit_robust(
     knee: float = 0.5,
     weights: Array | None = None,
     iterations: int = 200,
+    signs: Array | None = None,
 ) -> Network:
     """Minimise the mean pseudo-Huber loss plus weight decay, by L-BFGS.
 
     The loss is quadratic in errors below `knee` and linear above, so false dips pull little.
+    An input whose sign is 1 can only raise the output, and one whose sign is −1 only lower it.
     """
     inputs = rows.shape[1]
     share = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
@@ -40,8 +42,20 @@ def fit_robust(
         gradient = _backward(network, narrow_rows, active, slope)  # type: ignore[arg-type]
         return share @ root + penalty @ flat**2 / 2, gradient + penalty * flat
 
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": iterations})
+    bounds = _monotone(start, signs) if signs is not None and signs.any() else None
+    options = {"maxiter": iterations}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return _unpack(best.x, inputs)
+
+
+def _monotone(start: Array, signs: Array) -> Bounds:
+    """tanh is odd, so output weights can stay positive. An input's weights then hold its sign."""
+    held = np.zeros_like(start)
+    network = _unpack(held, len(signs))
+    network.hidden_weights[:] = network.skip_weights[:] = signs[:, None]
+    network.output_weights[:] = 1
+    start[held != 0] = (held * np.abs(start))[held != 0]
+    return Bounds(np.where(held > 0, 0, -np.inf), np.where(held < 0, 0, np.inf))
 
 
 def fit_momentum(

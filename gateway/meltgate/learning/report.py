@@ -16,6 +16,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from meltgate.learning.network import Array
 from meltgate.learning.scores import BANDS
@@ -85,6 +86,18 @@ class Report:
                 ends = np.nanmin(both), np.nanmax(both)
                 axes.plot(ends, ends, color=GREY, linewidth=1)
             axes.set(xlabel=f"Measured, {unit}", ylabel=f"Predicted, {unit}")
+            if unit == "%":
+                self.logarithmic(axes, "xy")
+
+    @staticmethod
+    def logarithmic(axes: Axes, which: str) -> None:
+        """Give the axes named, `x` or `y` or both, a logarithmic scale with plain numbers."""
+        for name in which:
+            axes.set(**{f"{name}scale": "log"})
+            axis = getattr(axes, f"{name}axis")
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
 
     def write(self, path: Path) -> None:
         pages = jinja2.Environment(

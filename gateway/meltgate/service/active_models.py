@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from meltgate.api import Predictor, Section
 from meltgate.engine import Engine
-from meltgate.service.assembly import build_predictors
+from meltgate.service.assembly import BATH, BATH_TABLES, build_predictors
 from meltgate.service.guard import Guard
 from meltgate.service.models import Models, Slot
 from meltgate.service.presence import Presence
@@ -80,6 +80,10 @@ class ActiveModels:
     def take_over(self, state: Any) -> None:
         """Carry on from other active models' saved state, with what each model had learnt."""
         saved = state["predictors"]
+        # Journals 1 and 2 hold a state for each of the predictors that the bath model replaced.
+        if BATH not in saved and (former := [name for name in BATH_TABLES if name in saved]):
+            states = {name: saved[name]["state"] for name in former}
+            saved[BATH] = {"state": {"former": states}, "doubted": []}
         for slot in self.models.slots.values():
             user = self.user(slot.kind)
             promoted = saved.get(shadow_name(slot, slot.served[-1])) if slot.served else None

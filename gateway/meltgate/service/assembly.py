@@ -8,8 +8,9 @@ from meltgate.api import Output, Predictor, Recorder, Site, Source, UserError
 from meltgate.settings import Settings, validated
 from meltgate.system.discovery import installed
 
-SHIPPED_PREDICTORS = ("endpoint", "flame", "tracker", "ladle")
-"""Each uses the estimates of those before it."""
+BATH = "bath"
+BATH_TABLES = ("endpoint", "flame", "tracker", "ladle")
+"""The shipped predictor runs first, and these tables under `[predictors]` are its settings."""
 
 
 def build_sources(settings: Settings, site: Site) -> dict[str, Source]:
@@ -41,14 +42,22 @@ def build_recorders(settings: Settings, site: Site) -> dict[str, Recorder]:
 def build_predictors(settings: Settings, site: Site) -> dict[str, Predictor]:
     predictors: dict[str, Predictor] = {}
     upstream: dict[str, Output] = {}
-    tables: dict[str, dict[str, Any]] = {name: {} for name in SHIPPED_PREDICTORS}
-    for name, table in _enabled(tables | settings.predictors).items():
+    for name, table in _enabled(_predictor_tables(settings)).items():
         seen = replace(site, upstream=dict(upstream))
         predictors[name] = _build("predictors", name, table, settings, seen)
         upstream |= {output.tag: output for output in predictors[name].outputs}
     if unknown := sorted(settings.max_width.keys() - upstream.keys()):
         raise UserError(f"max_width: no tag is called {unknown[0]}; `meltgate tags` lists them")
     return predictors
+
+
+def _predictor_tables(settings: Settings) -> dict[str, dict[str, Any]]:
+    tables = dict(settings.predictors)
+    own = {n: tables.pop(n) for n in BATH_TABLES if n in tables and "plugin" not in tables[n]}
+    for name in own.keys() & tables.get(BATH, {}).keys():
+        raise UserError(f"[predictors.{name}] and [predictors.{BATH}.{name}] are one: merge them")
+    unused = len(own) == len(BATH_TABLES) and not _enabled(own)
+    return {BATH: own | {"enabled": not unused} | tables.pop(BATH, {})} | tables
 
 
 def _enabled(tables: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -62,4 +71,8 @@ def _enabled(tables: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
 def _build(group: str, name: str, table: dict[str, Any], settings: Settings, site: Site) -> Any:
     plugin = installed(group, table.get("plugin", name))
     own = {key: value for key, value in table.items() if key not in ("plugin", "enabled")}
+    if (group, name) == ("predictors", BATH):
+        for part in (part for part in BATH_TABLES if part in own):
+            section = plugin.Settings.model_fields[part].annotation
+            validated(section, own[part], f"[{group}.{part}]", settings.folder)
     return plugin(validated(plugin.Settings, own, f"[{group}.{name}]", settings.folder), site)

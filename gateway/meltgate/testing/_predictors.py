@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from meltgate.api import (
-    PROBES,
+    SIGNALS,
     Cause,
     Estimate,
     Frame,
@@ -56,7 +56,7 @@ class PredictorContract(PluginContract):
         for o in outputs:
             assert o.description, f"{o.tag} has no description"
             assert o.follows in (None, *self.site.stations), f"{o.tag} follows no station"
-            assert o.scored_by in (None, *PROBES), f"{o.tag} is scored by no probe"
+            assert o.scored_by in (None, *SIGNALS), f"{o.tag} is scored by no probe"
             assert o.span is None or o.span[0] < o.span[1], f"{o.tag} has an empty span"
 
     def test_estimates_are_of_declared_tags_and_of_their_types(self) -> None:

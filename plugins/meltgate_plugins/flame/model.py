@@ -3,17 +3,17 @@
 import math
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import ValidationError
 
 from meltgate.api import GOOD, Cause, Section, UserError, Verdict, uncertain, worst
 from meltgate.bundles import Bundle
+from meltgate_plugins.bath.belief import CARBON, QUANTITIES, Belief, Quantity
+from meltgate_plugins.bath.kinetics import Kinetics
 from meltgate_plugins.flame import process
 from meltgate_plugins.flame.bands import Array
-from meltgate_plugins.flame.beliefs import CARBON, QUANTITIES, Belief, Quantity
-from meltgate_plugins.flame.kinetics import Kinetics
 from meltgate_plugins.flame.watch import Moment
 
 PROCESS_COLUMNS = ("blown_s", *process.FEATURES)
@@ -161,7 +161,7 @@ class FlameModel:
             sd *= 1 if quantity is CARBON else 1 + 2 * max(beyond, 0.0)
             nearest = min(range(len(output.stages)), key=lambda k: abs(output.stages[k] - stage))
             skill = GOOD if output.skilled[nearest] else _NO_SKILL
-            beliefs[quantity] = Belief(quantity.level(value), sd, worst(verdict, skill))
+            beliefs[quantity] = Belief(quantity.level(value), sd * sd, worst(verdict, skill))
         return beliefs
 
     def _range_verdict(self, strange: Sequence[int]) -> Verdict:
@@ -174,8 +174,16 @@ class FlameModel:
 
 def read_details(bundle: Bundle) -> Details:
     try:
-        return Details.model_validate(bundle.card.details)
+        return Details.model_validate(_upgraded(bundle.card.details))
     except ValidationError as error:
         raise UserError(
             f"the bundle {bundle.id} is not a flame model of this version: train it again"
         ) from error
+
+
+def _upgraded(details: dict[str, Any]) -> dict[str, Any]:
+    """The first bundle format also kept figures on how operators end a blow."""
+    if kinetics := details.get("kinetics"):
+        kept = {name: kinetics[name] for name in Kinetics.model_fields if name in kinetics}
+        return details | {"kinetics": kept}
+    return details

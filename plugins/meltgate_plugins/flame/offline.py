@@ -23,11 +23,10 @@ from meltgate.bundles import Bundle
 from meltgate.engine import Engine
 from meltgate.learning.report import Report, amount
 from meltgate.tables import TableOptions, format_time, write_table
-from meltgate_plugins.flame.beliefs import QUANTITIES, Quantity
+from meltgate_plugins.bath.belief import QUANTITIES, Quantity
+from meltgate_plugins.bath.predictor import BathPredictor
+from meltgate_plugins.bath.settings import BathSettings, LadleSettings
 from meltgate_plugins.flame.model import read_details
-from meltgate_plugins.flame.predictor import FlamePredictor
-from meltgate_plugins.flame.settings import FlameSettings
-from meltgate_plugins.flame.tags import Tags
 from meltgate_plugins.flame.training.examples import DATED_AFTER_S
 from meltgate_plugins.flame.training.report import SIMULATED, add_errors
 from meltgate_plugins.flame.training.trials import Trial
@@ -68,10 +67,11 @@ def replay(bundle: Bundle, blows: Iterable[Blow]) -> Iterator[Served]:
             blow, number = awaited[last.station, last.time].popleft()
             if not awaited[last.station, last.time]:
                 del awaited[last.station, last.time]
-            tags, latest = [Tags.of(last.station, q) for q in QUANTITIES], engine.latest["flame"]
-            yield Served(
-                blow, number, [latest[t.now] for t in tags], [latest[t.flame] for t in tags]
+            bath, alone = (
+                [engine.estimates[f"{last.station}.{part}{q.word}"] for q in QUANTITIES]
+                for part in ("", "Flame.")
             )
+            yield Served(blow, number, bath, alone)
 
 
 def predict(bundle: Bundle, records: Path, out: Path, options: TableOptions) -> None:
@@ -149,4 +149,5 @@ def _blows(bundle: Bundle, records: Path, options: TableOptions) -> Iterator[Blo
 def _engine(station: str, bundle: Bundle) -> Engine:
     stations = {station: StationSettings(stage=Stage.BOF)}
     site = Site(stations, {(station, "flame"): bundle})
-    return Engine(stations, {"flame": FlamePredictor(FlameSettings(), site)})
+    settings = BathSettings(ladle=LadleSettings(enabled=False))
+    return Engine(stations, {"bath": BathPredictor(settings, site)})

@@ -10,8 +10,8 @@ from scipy.stats import jarque_bera, kurtosis, skew
 from meltgate.learning import scores
 from meltgate.learning.network import Array
 from meltgate.learning.report import Report, amount, error_unit
+from meltgate_plugins.bath.belief import QUANTITIES, Quantity
 from meltgate_plugins.flame.beads import beads
-from meltgate_plugins.flame.beliefs import QUANTITIES, Quantity
 from meltgate_plugins.flame.model import View
 from meltgate_plugins.flame.paper import plots
 from meltgate_plugins.flame.paper.mic import mic

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from meltgate.learning.fitting import fit_momentum
 from meltgate.learning.network import Array, Network
-from meltgate_plugins.flame.beliefs import QUANTITIES, Quantity
+from meltgate_plugins.bath.belief import QUANTITIES, Quantity
 from meltgate_plugins.flame.model import (
     PROCESS_COLUMNS,
     Details,

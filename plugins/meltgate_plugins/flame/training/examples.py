@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from meltgate.api import Changed, Framed, Stage, StationSettings, UserError
 from meltgate.engine import Shop
+from meltgate_plugins.bath.belief import QUANTITIES, Quantity
 from meltgate_plugins.flame.bands import EDGES_NM, Array
-from meltgate_plugins.flame.beliefs import QUANTITIES, Quantity
 from meltgate_plugins.flame.eye import FEATURES
 from meltgate_plugins.flame.model import PROCESS_COLUMNS
 from meltgate_plugins.flame.watch import Moment, Watch

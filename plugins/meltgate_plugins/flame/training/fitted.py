@@ -12,7 +12,7 @@ from meltgate.learning import scores
 from meltgate.learning.network import Array, Network
 from meltgate.learning.tflite import Quantisation, export
 from meltgate.tables import format_time
-from meltgate_plugins.flame.beliefs import CARBON, QUANTITIES, Z90, Quantity
+from meltgate_plugins.bath.belief import CARBON, QUANTITIES, Z90, Quantity
 from meltgate_plugins.flame.model import Details, Inputs, Output, View, network_name
 from meltgate_plugins.flame.training.examples import DATED_AFTER_S, Example
 from meltgate_plugins.flame.training.trials import Trial, calibrated, levels

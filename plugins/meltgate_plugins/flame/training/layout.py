@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from meltgate_plugins.bath.belief import CARBON
 from meltgate_plugins.flame.bands import Array
-from meltgate_plugins.flame.beliefs import CARBON
 from meltgate_plugins.flame.model import Column
 from meltgate_plugins.flame.training.examples import Example
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meltgate.learning.fitting import fit_robust
 from meltgate.learning.network import Array, mean_of
-from meltgate_plugins.flame.beliefs import CARBON, QUANTITIES
+from meltgate_plugins.bath.belief import CARBON, QUANTITIES
 from meltgate_plugins.flame.model import (
     PROCESS_COLUMNS,
     Details,

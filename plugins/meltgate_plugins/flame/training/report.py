@@ -6,9 +6,9 @@ import numpy as np
 
 from meltgate.bundles import Bundle
 from meltgate.learning.report import BLUE, GREY, Report, amount, error_unit
-from meltgate_plugins.flame.beliefs import QUANTITIES, Quantity
+from meltgate_plugins.bath.belief import QUANTITIES, Quantity
+from meltgate_plugins.bath.kinetics import Kinetics
 from meltgate_plugins.flame.colour import colour
-from meltgate_plugins.flame.kinetics import Kinetics
 from meltgate_plugins.flame.model import View, network_name
 from meltgate_plugins.flame.training.fitted import Outcome
 from meltgate_plugins.flame.training.palette import Palette

@@ -12,7 +12,7 @@ from rich.progress import track
 from meltgate.api import UserError
 from meltgate.bundles import write_bundle
 from meltgate.learning.tflite import Quantisation
-from meltgate_plugins.flame.beliefs import QUANTITIES
+from meltgate_plugins.bath.belief import QUANTITIES
 from meltgate_plugins.flame.training import ours, report
 from meltgate_plugins.flame.training.examples import example_of, usable
 from meltgate_plugins.flame.training.fitted import Origin

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from meltgate.learning import scores
 from meltgate.learning.network import Array
-from meltgate_plugins.flame.beliefs import Z90, Quantity
+from meltgate_plugins.bath.belief import Z90, Quantity
 from meltgate_plugins.flame.model import Output
 from meltgate_plugins.flame.training.examples import LATE_S
 

@@ -1,0 +1,1 @@
+"""The bath model on files: `predict`, `evaluate`, `replay`, `backtest` and `what-if`."""

@@ -1,1 +1,0 @@
-"""The temperature, and for the converter the carbon, at the end of a stage."""

@@ -1,1 +1,0 @@
-"""The temperature of the steel at a ladle furnace or a degasser, between probes."""
