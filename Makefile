@@ -3,14 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench models reference pictures release constraints
+.PHONY: demo test test-all lint bench models reference pictures release constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meltgate demo
 
 # The tests against node-opcua run where npm is found, and skip elsewhere.
 test: $(VENV)/.test $(if $(shell command -v npm),tests/node/node_modules/.installed)
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile -m "not slow"
+
+test-all: test
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m slow
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

@@ -51,7 +51,7 @@ def test_nan_never_becomes_a_plausible_temperature(network):
 
 @given(st.data())
 def test_a_flipped_bit_anywhere_is_refused_or_changes_nothing(tmp_path_factory, data):
-    folder = shutil.copytree(SHIPPED / "bof-endpoint", tmp_path_factory.mktemp("bundle") / "copy")
+    folder = shutil.copytree(SHIPPED / "bof-bath", tmp_path_factory.mktemp("bundle") / "copy")
     whole = load_bundle(folder)
     path = data.draw(st.sampled_from(sorted(folder.iterdir())))
     content = bytearray(path.read_bytes())

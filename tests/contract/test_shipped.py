@@ -10,9 +10,7 @@ import pytest
 from meltgate.api import Site
 from meltgate.bundles import SHIPPED, load_bundle
 from meltgate.testing import SHOP, PredictorContract, SourceContract
-from meltgate_plugins.endpoint.predictor import EndpointPredictor
-from meltgate_plugins.flame.predictor import FlamePredictor
-from meltgate_plugins.ladle.predictor import LadlePredictor
+from meltgate_plugins.bath.predictor import BathPredictor
 from meltgate_plugins.level2.source import Level2Source
 from meltgate_plugins.replay.blow import scans_of
 from meltgate_plugins.replay.source import ReplaySource
@@ -21,7 +19,6 @@ from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import of_plant
 from meltgate_plugins.simulator.usb4000_rig import MID_BLOW, Rig
 from meltgate_plugins.spectrometer.source import SpectrometerSource
-from meltgate_plugins.tracker.predictor import TrackerPredictor
 
 MODELLED = Site(
     SHOP.stations,
@@ -46,32 +43,15 @@ def simulated_blow():
     return list(scans_of(simulate_blows(1, seed=11, frame_rate_hz=0.25)))
 
 
-def only(*names):
-    return replace(MODELLED, stations={name: SHOP.stations[name] for name in names})
-
-
-class OnSimulatedHeats(PredictorContract):
+class TestBath(PredictorContract):
+    plugin, settings = BathPredictor, {"ladle": {"advice": True, "ladles": [1, 2, 3, 4, 5, 6]}}
     site, outages = MODELLED, 3
     scans = staticmethod(simulated_heats)
 
 
-class TestEndpoint(OnSimulatedHeats):
-    plugin, site = EndpointPredictor, only("BOF1", "LF1")
-
-
-class TestTracker(OnSimulatedHeats):
-    plugin, site = TrackerPredictor, only("LF1", "RH1")
-
-
-class TestLadle(OnSimulatedHeats):
-    plugin, settings = LadlePredictor, {"advice": True}
-    upstream = ((EndpointPredictor, {}), (TrackerPredictor, {}))
-
-
-class TestFlame(PredictorContract):
-    plugin, settings = FlamePredictor, {"advice": True}
-    upstream = ((EndpointPredictor, {}),)
-    site, outages = only("BOF1"), 3
+class TestBathWithFrames(PredictorContract):
+    plugin, settings = BathPredictor, {"flame": {"advice": True}, "ladle": {"ladles": [1]}}
+    site, outages = replace(MODELLED, stations={"BOF1": SHOP.stations["BOF1"]}), 3
     scans = staticmethod(simulated_blow)
 
 

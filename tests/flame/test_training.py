@@ -64,10 +64,13 @@ def test_two_probes_a_heat_are_enough_to_follow_the_end_of_later_blows(
     command("predict", model, folder / "later", "--out", folder / "later.csv")
     rows, later = read(folder / "later.csv"), blows[TRAINED_ON:]
     assert [row["heat"] for row in rows] == [blow.heat for blow in later for _ in blow.times]
-    late = np.concatenate([np.arange(len(b.times))[::-1] < 90 for b in later])
+    frames_left = np.concatenate([np.arange(len(b.times))[::-1] for b in later])
     for name, most in ("temperature_c", 12), ("carbon_pct", 0.04):
-        errors = column(rows, f"{name}_predicted") - np.concatenate([b.truth[name] for b in later])
-        assert np.abs(errors[late]).mean() < most
+        true = np.concatenate([b.truth[name] for b in later])
+        errors = column(rows, f"{name}_predicted") - true
+        assert np.abs(errors[frames_left < 30]).mean() < most
+        held = (column(rows, f"{name}_low") <= true) & (true <= column(rows, f"{name}_high"))
+        assert held[frames_left < 90].mean() > 0.6  # Of four heats, one may well miss.
     assert "this early" in rows[150]["reason"]
     assert "good" not in {row["quality"] for row in rows}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from meltgate.service.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import BATH_TABLES
 from support import GatewayProcess
 
 
@@ -17,7 +17,7 @@ class Scripted(GatewayProcess):
                 name: {"plugin": "script", "file": f"{name}.scans", "station": name}
                 for name in ("LF1", "LF2")
             },
-            "predictors": {name: {"enabled": False} for name in SHIPPED_PREDICTORS}
+            "predictors": {name: {"enabled": False} for name in BATH_TABLES}
             | {
                 "first": {"plugin": "echo", "name": "First"},
                 "second": {"plugin": "echo", "name": "Second"},

@@ -25,7 +25,7 @@ WARM_UP, SCANS = 300, 520
 
 @pytest.fixture(scope="module")
 def plant():
-    plant = Plant(51)
+    plant = Plant(58)
     return plant, list(itertools.islice(plant.scans(), SCANS))
 
 
@@ -174,7 +174,7 @@ async def test_a_predictor_that_is_slow_to_save_does_not_hide_the_loss(
     shop, freed = Shop(tmp_path, plant, models), threading.Event()
     async with shop.running() as engine_thread:
         shop.play(0, SCANS)
-        guard = await shop.gateway.ask(lambda engine: engine.predictors["endpoint"])
+        guard = await shop.gateway.ask(lambda engine: engine.predictors["bath"])
         guard._deadline_s = 0.05
         monkeypatch.setattr(guard.inner, "save", freed.wait)
         shop.lose("ladles", SCANS)
@@ -192,14 +192,14 @@ async def test_a_predictor_that_hangs_in_the_second_run_keeps_what_it_had_learnt
         shop.play(0, SCANS - 10)
         shop.lose("ladles", SCANS - 10)
         shop.play(SCANS - 10, SCANS)
-        old = await shop.gateway.ask(lambda engine: engine.predictors["tracker"])
+        old = await shop.gateway.ask(lambda engine: engine.predictors["bath"])
         monkeypatch.setattr(type(old.inner), "update", lambda *_: freed.wait() and ())
         shop.regain("ladles", SCANS)
         new = await until(
-            lambda: (now := engine_thread.engine.predictors["tracker"]) is not old and now
+            lambda: (now := engine_thread.engine.predictors["bath"]) is not old and now
         )
         new._deadline_s = 0.05
         saved = engine_thread.ask(lambda engine: engine.save())
         await until(lambda: engine_thread.watch() or saved.done())
     freed.set()
-    assert saved.result()["predictors"]["tracker"]["state"]["RH1"]["histories"]
+    assert saved.result()["predictors"]["bath"]["state"]["shop"]["learnt"]["BOF1"]["outcomes"]

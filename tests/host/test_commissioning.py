@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from meltgate.cli.commissioning import check, init
 from support import GatewayProcess, free_port
 
-MODEL = Path(__file__).parents[2] / "models/lf-endpoint"
+MODEL = Path(__file__).parents[2] / "models/lf-bath"
 
 
 @pytest.fixture
@@ -56,8 +56,8 @@ async def test_wrong_units_are_flagged_and_the_advice_cures_them(plant, tmp_path
         ladle = {"start_temperature_c": temperature, "probe_temperature_c": probe}
         settings = {
             "stations": {
-                "BOF1": {"stage": "bof", "models": {"endpoint": MODEL.with_name("bof-endpoint")}},
-                "LF1": {"stage": "lf", "models": {"endpoint": MODEL}},
+                "BOF1": {"stage": "bof", "models": {"bath": MODEL.with_name("bof-bath")}},
+                "LF1": {"stage": "lf", "models": {"bath": MODEL}},
             },
             "sources": {
                 "level2": {

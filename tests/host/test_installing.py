@@ -64,10 +64,10 @@ async def test_a_backup_of_a_running_gateway_carries_on_on_a_spare(scripted, tmp
 
 
 async def test_a_spare_gets_the_bundles_that_the_settings_name_elsewhere(tmp_path):
-    bundle = shutil.copytree(SHIPPED / "lf-endpoint", tmp_path / "elsewhere" / "lf")
-    settings = {"stations": {"LF1": {"stage": "lf", "models": {"endpoint": bundle}}}}
+    bundle = shutil.copytree(SHIPPED / "lf-bath", tmp_path / "elsewhere" / "lf")
+    settings = {"stations": {"LF1": {"stage": "lf", "models": {"bath": bundle}}}}
     async with GatewayProcess(tmp_path / "gateway", settings) as gateway:
         await gateway.command("backup", tmp_path / "backup.zip")
     shutil.rmtree(gateway.state), shutil.rmtree(bundle.parent)
     await gateway.command("restore", tmp_path / "backup.zip")
-    assert load_bundle(bundle).id == load_bundle(SHIPPED / "lf-endpoint").id
+    assert load_bundle(bundle).id == load_bundle(SHIPPED / "lf-bath").id

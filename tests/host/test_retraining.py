@@ -13,7 +13,7 @@ from host.outside.linear import bundle
 from meltgate.api import UserError
 from meltgate.bundles import write_bundle
 from meltgate.journal import JournalReader
-from meltgate.service.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import BATH_TABLES
 from meltgate.service.control_client import request
 from meltgate.service.retraining.schedule import DAY_S, StationSchedule
 from meltgate.service.retraining.training_process import Job, train
@@ -31,8 +31,7 @@ class Shop(GatewayProcess):
             "stuck_s": 120,
             "stations": {"LF1": {"stage": "lf"} | (station or {})},
             "sources": {"scan_file": {"file": "scans"}},
-            "predictors": {name: {"enabled": False} for name in SHIPPED_PREDICTORS}
-            | {"linear": {}},
+            "predictors": {name: {"enabled": False} for name in BATH_TABLES} | {"linear": {}},
             "retraining": {"trainer": "linear", "nice": 1} | retraining,
         }
         super().__init__(folder, settings, {"PYTHONPATH": str(Path(__file__).parent / "outside")})
@@ -83,6 +82,7 @@ class Shop(GatewayProcess):
         return [action for action, _ in self.actions()]
 
 
+@pytest.mark.slow
 async def test_it_reaches_good_by_itself_and_again_after_an_upset_but_not_by_a_fault(tmp_path):
     async with Shop(tmp_path, promote=True) as shop:
         await shop.run(48)

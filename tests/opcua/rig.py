@@ -12,7 +12,7 @@ from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 
 from meltgate.certificates import own_certificate
-from meltgate.service.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import BATH_TABLES
 from support import GatewayProcess, until
 
 HERE = Path(__file__).parent
@@ -26,8 +26,7 @@ class Steered(GatewayProcess):
         settings = {
             "stations": {"LF1": {"stage": "lf"}},
             "sources": {"script": {"file": "scans"}},
-            "predictors": {name: {"enabled": False} for name in SHIPPED_PREDICTORS}
-            | {"puppet": {}},
+            "predictors": {name: {"enabled": False} for name in BATH_TABLES} | {"puppet": {}},
             "deadline_s": 20,
             "opcua": opcua or {},
         }
@@ -42,8 +41,15 @@ class Steered(GatewayProcess):
             file.write(json.dumps(scan) + "\n")
 
     def new_heat(self, energy_kwh=100):
-        self.heat = f"H{next(_heats)}"
-        self.send(heat=self.heat, energy_kwh=energy_kwh, quality_on="good", alarm_on="no")
+        """In another ladle, or the new id might be taken for a correction of the old one."""
+        self.heat = f"H{(number := next(_heats))}"
+        self.send(
+            heat=self.heat,
+            ladle=1 + number % 9,
+            energy_kwh=energy_kwh,
+            quality_on="good",
+            alarm_on="no",
+        )
 
     async def serve(self, energy_kwh, quality="good"):
         """Returns once the tag shows it."""

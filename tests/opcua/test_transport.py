@@ -34,8 +34,12 @@ async def test_a_value_that_fits_no_message_is_bad_and_holds_up_no_other(gateway
         await wire.hears("LF1.Value", 100)
         gateway.send(heat="H" * 9000, energy_kwh=7)
         await wire.hears("LF1.Value", 7)
-    last = [data for name, data in wire.changes if name == "LF1.Value.HeatId"][-1]
-    assert last.StatusCode.name == "BadEncodingLimitsExceeded"
+
+        def statuses():
+            return [d.StatusCode.name for name, d in wire.changes if name == "LF1.Value.HeatId"]
+
+        await until(lambda: len(statuses()) > 1)
+    assert statuses()[-1] == "BadEncodingLimitsExceeded"
 
 
 @pytest.mark.parametrize(("asked", "granted"), [(0, 3_600_000), (1, 10_000), (45_000, 45_000)])

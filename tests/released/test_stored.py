@@ -164,7 +164,8 @@ async def test_a_gateway_serves_its_history_and_resumes_its_heats_and_correction
         assert status["tags"][f"{place}.HeatId"]["value"] == heat
     for station, bias_k in release.biases_k.items():
         served = status["tags"][f"{station}.Endpoint.TemperatureBias"]["value"]
-        assert served == approx(bias_k, abs=0.1)
+        # A heat that ended after the snapshot is forecast afresh, and so counts a little otherwise.
+        assert served == approx(bias_k, abs=0.5)
     for complaint in ("could not take up its saved state", "cannot be recovered", "ERROR"):
         assert complaint not in gateway.log
     with JournalReader(gateway.state) as journal:

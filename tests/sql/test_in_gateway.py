@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from meltgate.journal import JournalReader
-from meltgate.service.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import BATH_TABLES
 from support import GatewayProcess, until
 
 OUTSIDE = Path(__file__).parents[1] / "host/outside"
@@ -20,7 +20,7 @@ async def test_every_row_counts_exactly_once(postgres, on_postgres, tmp_path):
             "plc": {"plugin": "script", "file": "plc.scans"},
             "sql": {"recipe": on_postgres.recipe, "poll_s": 0.05, "timeout_s": 30},
         },
-        "predictors": {name: {"enabled": False} for name in SHIPPED_PREDICTORS},
+        "predictors": {name: {"enabled": False} for name in BATH_TABLES},
     }
     gateway = GatewayProcess(tmp_path / "gateway", settings, {"PYTHONPATH": str(OUTSIDE)})
     samples, numbers = [], itertools.count(1)

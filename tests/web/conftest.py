@@ -17,7 +17,7 @@ import websocket
 from pypdf import PdfReader
 
 from headless import start_chromium
-from meltgate.service.assembly import SHIPPED_PREDICTORS
+from meltgate.service.assembly import BATH_TABLES
 from support import GatewayProcess, until
 
 _FIREFOX_PREFERENCES = {
@@ -42,8 +42,7 @@ class Staged(GatewayProcess):
             "clock": "source",
             "stations": {name: {"stage": stage} for name, stage in stages.items()},
             "sources": {"cues": {"file": "cues"}},
-            "predictors": {name: {"enabled": False} for name in SHIPPED_PREDICTORS}
-            | {predictor: {}},
+            "predictors": {name: {"enabled": False} for name in BATH_TABLES} | {predictor: {}},
         }
         outside = Path(__file__).parent / "outside"
         super().__init__(folder, settings | extra, {"PYTHONPATH": str(outside)})

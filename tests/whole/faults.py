@@ -45,7 +45,7 @@ async def kill(trial, scans):
 
 
 async def damaged_bundle(trial, scans):
-    network = next((trial.folder / "models/lf-endpoint").glob("*.tflite"))
+    network = next((trial.folder / "models/lf-bath").glob("*.tflite"))
     network.write_bytes(network.read_bytes()[:-9])
     assert "is damaged" in await trial.gateway.command("reload", status=2)
     await trial.gateway.stop()

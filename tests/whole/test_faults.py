@@ -1,5 +1,7 @@
 """No fault leaves a wrong or stale value marked Good. Wrong is unlike a run without the fault."""
 
+import pytest
+
 from meltgate_plugins.simulator.plant import Plant
 from whole.faults import (
     EXACT_K,
@@ -17,6 +19,8 @@ from whole.trial import Trial, is_heating
 SEED = 32
 MINUTE = 4
 """In scans of the shop."""
+UNLEARNT_K = 1.0
+"""A heat that went partly unseen teaches less, so later heats are corrected a little otherwise."""
 
 
 async def test_where_level_2_keeps_history_no_outage_leaves_a_trace(tmp_path):
@@ -33,11 +37,12 @@ async def test_where_it_keeps_none_a_cut_link_leaves_no_trace_and_the_rest_nothi
         assert (harm.gap_k < EXACT_K, harm.withheld) == (True, set()), harm
         for name, fault in (TAG_FAULTS | OUTAGES).items():
             harm = await suffer_while_heating(trial, fault, MINUTE, 10 * MINUTE)
-            assert harm.gap_k < RESOLUTION_K, (name, harm)
+            assert harm.gap_k < (UNLEARNT_K if name in OUTAGES else RESOLUTION_K), (name, harm)
             assert name in OUTAGES or not harm.withheld, (name, harm)
         assert trial.compared > 500
 
 
+@pytest.mark.slow
 async def test_an_s7_1500_is_caught_up_on_through_a_historian_and_never_wrong_without(tmp_path):
     """The faults follow each other within a heat where they can, since each new heat is slow."""
     async with S7Trial(tmp_path, Plant(SEED)).running() as trial:
@@ -49,6 +54,6 @@ async def test_an_s7_1500_is_caught_up_on_through_a_historian_and_never_wrong_wi
         for name, fault in (TAG_FAULTS | OUTAGES).items():
             await trial.advance_until(is_heating)
             harm = await suffer(trial, fault, MINUTE, 2 * MINUTE)
-            assert harm.gap_k < RESOLUTION_K, (name, harm)
+            assert harm.gap_k < (UNLEARNT_K if name in OUTAGES else RESOLUTION_K), (name, harm)
             assert name in OUTAGES or not harm.withheld, (name, harm)
         assert trial.compared > 500

@@ -31,6 +31,7 @@ def split(source, folder, stage):
 
 
 @pytest.mark.parametrize("stage", CASES)
+@pytest.mark.slow
 async def test_the_tags_equal_predict_for_every_later_heat(plant_data, tmp_path, stage):
     station, tags = CASES[stage]
     split(plant_data / f"{stage}-heats.csv", tmp_path, stage)

@@ -18,7 +18,7 @@ from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.playback import of_plant, play
 from support import GatewayProcess, patient, quality_of, until
 
-WORTH_A_KELVIN = {"°C": 1, "K": 1, "%": 0.001, "kWh": 90, "kg": 100}
+WORTH_A_KELVIN = {"°C": 1, "K": 1, "%": 0.001, "kWh": 90, "kg": 100, "Nm³": 18, "min": 1}
 """About how much of each unit matters as much as 1 K does."""
 WARM_UP_SCANS = 650
 _STEPPING_CLOCK = """
@@ -58,7 +58,6 @@ class Trial:
     def settings(self):
         settings = patient(self.playback.settings(self.level2), url=self.cable.url)
         models = as_if_of_a_plant(self.folder / "models")
-        del models["bof"]["flame"]
         for station in settings["stations"].values():
             station["models"] = models.get(station["stage"], {})
         return settings | {"predictors": {"ladle": {"advice": True}}}

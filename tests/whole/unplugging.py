@@ -1,18 +1,14 @@
 """A spectrometer, under the real driver, that is unplugged during a blow."""
 
+import math
 import time
 
 from meltgate_plugins.simulator.plant import Plant
 from meltgate_plugins.simulator.usb4000_rig import Rig
 from support import until
-from whole.trial import Trial, as_if_of_a_plant
+from whole.trial import Trial
 
 STEP_S, PATIENCE_S = 5, 12
-BY_THE_FLAME = {
-    f"BOF1.{prefix}{quantity}"
-    for prefix in ("", "Flame.", "End")
-    for quantity in ("Temperature", "Carbon")
-} | {"BOF1.OxygenToCarbon", "BOF1.OxygenToTemperature", "LF1.Incoming.Temperature"}
 
 
 class _Watched(Trial):
@@ -22,8 +18,6 @@ class _Watched(Trial):
 
     def settings(self):
         settings = super().settings()
-        flame = as_if_of_a_plant(self.folder / "models")["bof"]["flame"]
-        settings["stations"]["BOF1"]["models"]["flame"] = flame
         settings["sources"]["spectrometer"] = self.rig.settings("BOF1")
         settings["sources"]["spectrometer"] |= {"frame_rate_hz": 50, "hang_s": 15}
         settings["predictors"]["flame"] = {"advice": True, "patience_s": PATIENCE_S}
@@ -33,19 +27,31 @@ class _Watched(Trial):
         return await self.gateway.value("BOF1.Flame.Health") != "no frames"
 
     async def blow_on(self):
-        """One scan, and a look at its flame. Returns what is Good and rests on the flame."""
+        """One scan, and a look at its flame. Returns the Good tags that rest on the flame.
+
+        They are those that differ from the run without faults, which has no spectrometer.
+        """
         await self.advance(1)
         self.rig.show(self.plant.bath())
         frames = self.rig.state["frames"]
         await until(lambda: not self.rig.state["plugged"] or self.rig.state["frames"] > frames + 2)
-        return BY_THE_FLAME & (await self.good()).keys()
+        unlit = self.unfaulted.estimates
+        served = {t: v.Value.Value for t, v in (await self.good()).items() if "BOF1." in t}
+        unaided = {t for t in self.tags if "BOF1." in t and unlit[t].verdict.good}
+        self.withheld = unaided - served.keys()
+        return {
+            tag
+            for tag, value in served.items()
+            if not (tag in unaided and math.isclose(value, unlit[tag].value, rel_tol=1e-6))
+        }
 
 
 async def unplug_mid_blow(folder, seed):
-    """The seconds that recovery took, and what was Good before, and later in the blow."""
+    """The seconds that recovery took, and what was Good by the flame before and afterwards."""
     async with _Watched(folder, seed).running(warm_up=1) as trial:
         await trial.advance_until(lambda _: trial.plant.bath().blowing)
-        while "+" not in (await trial.status())["tags"]["BOF1.EndTemperature"]["model"]:
+        before = set()
+        while not {"BOF1.Temperature", "BOF1.EndTemperature"} <= before:
             assert trial.plant.bath().blowing, "the flame never had a part in the forecast"
             before = await trial.blow_on()
         trial.rig.unplug()
@@ -58,4 +64,5 @@ async def unplug_mid_blow(folder, seed):
         recovery_s = time.monotonic() - plugged
         while trial.plant.bath().blowing:
             after |= await trial.blow_on()
+            assert not trial.withheld, "these are Good with no spectrometer at all"
     return recovery_s, before, after

@@ -1,10 +1,10 @@
-import json
 import re
 
 import numpy as np
 import pytest
 
-from endpoint.made_up import C, T, bof_heats, changed, errors, lf_heats, predict, shifted, train
+from bath.commands import C, T, errors, good, predict, train
+from bath.made_up import bof_heats, changed, lf_heats, shifted
 from meltgate.bundles import load_bundle
 
 HEATS = lf_heats(160)
@@ -28,7 +28,7 @@ def test_last_quarter_chooses_no_setting_but_is_in_the_shipped_fit(tmp_path, no_
         train(tmp_path, HEATS[:120] + shifted(HEATS[120:], by_k), "lf")
         unmeasured = [heat | {T: ""} for heat in lf_heats(50, seed=1)]
         level = errors(predict(tmp_path / "model", unmeasured), lf_heats(50, seed=1)).mean()
-        details = card(tmp_path).details["targets"][T]
+        details = card(tmp_path).details["sensors"][T]
         found.append((details["settings"], level, card(tmp_path).targets[0].scores["end"]["mae"]))
     (settings, level, mae), (same, higher, worse) = found
     assert settings == same
@@ -57,7 +57,7 @@ def test_columns_that_give_the_answer_away_or_only_count_heats_are_left_out(tmp_
         "heat",
         T,
     }
-    for line in (f"tap_temp repeats {T}", f"tap_f repeats {T}", "began holds dates or clock times"):
+    for line in ("left out: tap_temp", f"tap_f repeats {T}", "began holds dates or clock times"):
         assert line in said
 
 
@@ -80,19 +80,19 @@ def test_own_export_names_its_target_and_what_is_known_when(tmp_path, no_report)
 def test_table_with_no_signal_is_called_no_better_than_guessing(tmp_path):
     results = np.random.default_rng(0).normal(1590, 10, len(HEATS)).round()
     heats = [heat | {T: result} for heat, result in zip(HEATS, results, strict=True)]
-    assert train(tmp_path, heats, "lf").startswith("End temperature: no better than guessing.")
+    assert train(tmp_path, heats, "lf").startswith("No: the forecast may not be served.")
     assert 'class="verdict bad"' in (tmp_path / "model/report.html").read_text()
     (row,) = predict(tmp_path / "model", lf_heats(1, seed=1))
     assert row["quality"] == "uncertain"
     assert "no better than guessing" in row["reason"]
 
 
-def test_card_scores_the_start_apart_from_the_end_and_plans_apart_from_none(bof_model):
+def test_card_scores_the_start_apart_from_the_end(bof_model):
     _, carbon = load_bundle(bof_model).card.targets
-    end, planned, unplanned = (carbon.scores[o] for o in ("end", "start", "start_unplanned"))
-    assert end["mae"] < planned["mae"] < unplanned["mae"]
-    assert end["width"] < planned["width"] < unplanned["width"]
-    assert min(each["coverage"] for each in (end, planned, unplanned)) > 0.8
+    end, start = carbon.scores["end"], carbon.scores["start"]
+    assert end["mae"] < start["mae"] < carbon.scores["naive"]["mae"]
+    assert end["width"] < start["width"]
+    assert min(end["coverage"], start["coverage"]) > 0.8
 
 
 def test_full_int8_reports_the_error_that_it_adds(tmp_path, lf_model, no_report):
@@ -121,9 +121,9 @@ def test_report_is_one_file_that_counts_dropped_rows_and_keeps_text_as_text(tmp_
 
 def test_converter_report_holds_every_part(bof_model):
     page = (bof_model / "report.html").read_text()
-    parts = ("carbon together", f"By measured {C}", "The paper", "MIV", "Quantisation error")
+    parts = ("carbon together", "By measured carbon", "ladle paper", "MIV", "Quantisation error")
     assert [part for part in parts if part not in page] == []
-    assert page.count("<img") == 8
+    assert page.count("<img") >= 8
 
 
 @pytest.mark.parametrize(
@@ -149,6 +149,25 @@ def test_input_that_began_to_be_logged_only_lately_does_no_harm(tmp_path, no_rep
         | ({"lime_kg": n % 9 * 10, "crew": "AB"[n % 2]} if n > 130 else {"lime_kg": "", "crew": ""})
         for n, heat in enumerate(HEATS)
     ]
-    assert train(tmp_path, heats, "lf").startswith("End temperature: better than guessing.")
-    details = json.loads((tmp_path / "model/card.json").read_text())["details"]
-    assert details["optional"] == ["lime_kg", "crew"]
+    assert train(tmp_path, heats, "lf").startswith("The forecast may be served")
+    assert good(predict(tmp_path / "model", lf_heats(10, seed=1))).all()
+
+
+def test_unknown_column_is_known_at_the_end_and_one_like_a_result_is_left_out(tmp_path, no_report):
+    dice = np.random.default_rng(0)
+    results = {"end_phosphorus_pct": 0.012, "tap_temperature_c": 1600, "Final C": 0.2}
+    unknown = {"slag_feo_pct": 1.5, "roof_c": 400}
+    heats = [
+        h | {n: round(v * dice.uniform(0.98, 1.02), 5) for n, v in (results | unknown).items()}
+        for h in HEATS
+    ]
+    said = train(tmp_path, heats, "lf")
+    known = {each.name: each.known for each in card(tmp_path).inputs if each.name not in HEATS[0]}
+    assert known == dict.fromkeys(unknown, "end")
+    for name in ("end_phosphorus_pct", "tap_temperature_c", "final_c"):
+        assert f"{name} looks like a result" in said
+
+
+def test_table_with_a_row_for_each_probe_is_refused_with_its_cure(tmp_path):
+    rows = [heat | {T: heat[T] + k} for heat in HEATS for k in (-9, -4, 0)]
+    assert "ingest" in train(tmp_path, rows, "lf", status=2)

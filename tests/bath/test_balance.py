@@ -1,12 +1,17 @@
+"""`train balance`, and the advice that its bundle then gives."""
+
 import csv
 import re
 
 import numpy as np
 import pytest
 
+from bath.by_hand import Rig, shipped
 from meltgate.api import Cause, UserError
 from meltgate.bundles import load_bundle
 from meltgate.tables import write_table
+from meltgate_plugins.simulator.plant import Plant
+from meltgate_plugins.simulator.records import write_records
 
 HEADER = [
     "heat",
@@ -37,70 +42,73 @@ def train(command, table, folder):
 
 def kwh_per_k(shop, steel_t):
     """What one more kelvin of superheat adds to the advice."""
-    shop.arrive("LF1", c=1560, steel_t=steel_t, aim_superheat_k=25)
+    shop.arrive("LF1", c=1580, steel_t=steel_t, aim_superheat_k=25)
     before = shop["LF1.EnergyToTarget"].value
     shop.send("LF1", aim_superheat_k=26)
     return shop["LF1.EnergyToTarget"].value - before
 
 
-@pytest.fixture
-def serving(fitted):
-    return lambda bundle: type(fitted())({"lf": bundle})
+def serving(bundle):
+    return Rig({"lf": bundle})
 
 
-def test_advice_from_real_heats_costs_30_to_80_kwh_per_k(command, plant_data, serving, tmp_path):
-    bundle, _ = train(command, plant_data / "lf-heats.csv", tmp_path)
+def test_advice_from_real_heats_costs_30_to_80_kwh_per_k(command, plant_data, tmp_path):
+    bundle, shown = train(command, plant_data / "lf-heats.csv", tmp_path)
     assert 30 <= kwh_per_k(serving(bundle), steel_t=114) <= 80
-    assert "arc" in bundle.card.details["stage"]["measured"]
+    assert "The advice may be followed" in shown
 
 
-def test_fit_finds_the_arcs_effect_in_spite_of_false_dips(command, serving, tmp_path):
+def test_fit_finds_the_arcs_effect_in_spite_of_false_dips(command, tmp_path):
     bundle, _ = train(command, lf_table(tmp_path / "heats.csv", 2.4, dips=6), tmp_path)
     assert kwh_per_k(serving(bundle), steel_t=150) == pytest.approx(150 / 2.4, rel=0.04)
     assert (bundle.card.kind, bundle.networks) == ("balance", {})
     assert "Arc heating" in (tmp_path / "report.html").read_text()
 
 
-def test_records_in_which_energy_cools_cannot_turn_its_sign(command, serving, tmp_path):
+def test_records_in_which_energy_cools_cannot_turn_its_sign(command, tmp_path):
     bundle, shown = train(command, lf_table(tmp_path / "heats.csv", -1), tmp_path)
     shop = serving(bundle)
     shop.arrive("LF1", c=1560, steel_t=150)
     assert shop.what_if(EnergyKwh=1000)["Change"][0] > 0
-    assert "kWh (not measured)" in shown
-    assert "held at a bound" in (tmp_path / "report.html").read_text()
+    assert "The advice may not be followed" in shown
+    assert not shop["LF1.EnergyToTarget"].verdict.good
 
 
-def test_heat_table_leaves_the_way_onward_to_the_textbook(command, serving, tmp_path):
+def test_heat_table_leaves_the_way_onward_to_the_textbook(command, tmp_path):
     shop = serving(train(command, lf_table(tmp_path / "heats.csv", 2.4), tmp_path)[0])
     shop.arrive("LF1", c=1560, steel_t=150)
     assert shop["LF1.Temperature"].verdict.good
     assert shop["Caster1.Incoming.Temperature"].verdict.cause is Cause.UNFITTED_MODEL
 
 
-def test_mass_unlike_any_fitted_to_is_uncertain(command, serving, tmp_path):
+def test_mass_unlike_any_fitted_to_is_uncertain(command, tmp_path):
     shop = serving(train(command, lf_table(tmp_path / "heats.csv", 2.4), tmp_path)[0])
     shop.arrive("LF1", c=1560, steel_t=300)
+    shop.treat("LF1", 10, energy_kwh=2000)
     assert shop["LF1.Temperature"].verdict.cause is Cause.OUTSIDE_TRAINING
 
 
-def test_one_event_log_fits_every_stage_and_every_way(command, balances, records, tmp_path):
+def test_one_event_log_fits_every_stage_and_every_way(command, tmp_path):
+    write_records(Plant(4, heats=55), tmp_path)
     shown = command(
-        "train", "balance", records / "events.csv", "--origin=simulated", "--out", tmp_path
+        "train", "balance", tmp_path / "events.csv", "--origin=simulated", "--out", tmp_path
     )
-    for stage in ("bof", "lf", "rh"):
-        bundle = load_bundle(tmp_path / stage)
+    bundles = {stage: load_bundle(tmp_path / stage) for stage in ("bof", "lf", "rh")}
+    for stage, bundle in bundles.items():
         assert (bundle.card.stage, bundle.card.origin) == (stage, "simulated")
-        for target in bundle.card.targets:
-            assert target.scores["end"]["mae"] < 0.8 * target.scores["naive"]["mae"]
-    assert shown.count("The way to the next station: MAE") == 3
+        assert bundle.id in shown
+    shop = Rig(bundles)
+    shop.tap(route="LF1,RH1,Caster1")
+    for station in ("LF1", "RH1", "Caster1"):
+        assert 1500 < shop.good(f"{station}.Incoming.Temperature") < 1650
 
 
-def test_bundle_of_another_stage_is_refused(balances, serving):
+def test_bundle_of_another_stage_is_refused():
     with pytest.raises(UserError, match="--stage lf"):
-        serving(balances["rh"])
+        serving(shipped()["rh"])
 
 
-def test_predict_and_evaluate_agree_and_bad_rows_get_no_value(command, tmp_path):
+def test_predict_and_evaluate_agree_and_a_row_with_no_probe_is_not_good(command, tmp_path):
     table, out = lf_table(tmp_path / "heats.csv", 2.4), tmp_path / "out.csv"
     train(command, table, tmp_path)
     table.write_text(table.read_text() + "200,150,0,30,2000,1570\n")
@@ -113,18 +121,17 @@ def test_predict_and_evaluate_agree_and_bad_rows_get_no_value(command, tmp_path)
         float(row["end_temperature_c_predicted"]) - float(heat["end_temperature_c"])
         for row, heat in zip(rows, heats, strict=False)
     ]
-    scored_k = float(re.search(r"MAE ([\d.]+)", shown)[1])
+    scored_k = float(re.search(r"with final totals: .*? off by ([\d.]+) K", shown)[1])
     assert np.abs(errors).mean() == pytest.approx(scored_k, abs=0.06)
-    assert (last["end_temperature_c_predicted"], last["quality"]) == ("", "bad")
+    assert last["quality"] != "good"
 
 
 @pytest.mark.parametrize(
     ("count", "options", "complaint"),
     [
         (200, [], "--stage"),
-        (10, ["--stage=lf"], "at least 40"),
-        (200, ["--stage=lf", "--drop=steel_t"], "--steel-t"),
-        (200, ["--stage=lf", "--drop=energy_kwh"], "no column energy_kwh"),
+        (10, ["--stage=lf"], "needs 40"),
+        (200, ["--stage=lf", "--drop=energy_kwh"], "the heating"),
         (200, ["--stage=bof"], "no column hot_metal_kg"),
     ],
 )
@@ -138,7 +145,7 @@ def test_station_of_no_known_stage_must_be_named(command, tmp_path):
     log.write_text("time,station,heat,signal,value\n2026-01-01 00:00:00,Stand4,1,steel_t,200\n")
     arguments = ("train", "balance", log, "--out", tmp_path)
     assert "--station Stand4=STAGE" in command(*arguments, status=2)
-    assert "0 usable heats" in command(*arguments, "--station=Stand4=lf", status=2)
+    assert "has 0 heats" in command(*arguments, "--station=Stand4=lf", status=2)
 
 
 def test_energy_in_mwh_is_not_good_and_an_empty_table_is_refused(command, tmp_path):

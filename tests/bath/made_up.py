@@ -1,13 +1,9 @@
-"""Made-up heat tables with known physics, and the commands that take them."""
-
-import csv
+"""Made-up heat tables with known physics."""
 
 import numpy as np
-from click.testing import CliRunner
 
-from meltgate.cli import main
+from bath.commands import C, T
 
-T, C = "end_temperature_c", "end_carbon_pct"
 NOISE_K = 3.0
 
 
@@ -60,54 +56,3 @@ def shifted(heats, by_k):
 
 def changed(heats, place, **values):
     return [heat | values if n == place else heat for n, heat in enumerate(heats)]
-
-
-def write(path, heats):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, heats[0])
-        writer.writeheader()
-        writer.writerows(heats)
-    return path
-
-
-def read(path):
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
-def run(*arguments, status=0):
-    """What the command printed, on one line."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return " ".join(result.output.split())
-
-
-def train(folder, heats, stage, *options, status=0):
-    """The bundle is `folder / "model"`."""
-    table = write(folder / "heats.csv", heats)
-    arguments = ("--stage", stage, "--out", folder / "model", *options)
-    return run("train", "endpoint", table, *arguments, status=status)
-
-
-def predict(model, heats):
-    table, out = write(model.parent / "later.csv", heats), model.parent / "predicted.csv"
-    run("predict", model, table, "--out", out)
-    return read(out)
-
-
-def column(rows, name):
-    return np.array([float(row[name]) for row in rows])
-
-
-def widths(rows):
-    return column(rows, f"{T}_high") - column(rows, f"{T}_low")
-
-
-def coverage(rows, heats, target=T):
-    measured = column(heats, target)
-    low, high = column(rows, f"{target}_low"), column(rows, f"{target}_high")
-    return np.mean((low <= measured) & (measured <= high))
-
-
-def errors(rows, heats, target=T):
-    return column(rows, f"{target}_predicted") - column(heats, target)

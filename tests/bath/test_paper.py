@@ -3,14 +3,17 @@
 import numpy as np
 import pytest
 
-from endpoint.made_up import T, changed, column, errors, lf_heats, predict, shifted, train
+from bath.commands import (
+    T,
+    column,
+    errors,
+    predict,
+    train,
+)
+from bath.made_up import changed, lf_heats, shifted
 from meltgate.api import Stage
 from meltgate.bundles import load_bundle
-from meltgate_plugins.endpoint import paper_method
-from meltgate_plugins.endpoint.features import Past, encode
-from meltgate_plugins.endpoint.heats import Heats
-from meltgate_plugins.endpoint.methods import Task
-from meltgate_plugins.endpoint.quantities import TEMPERATURE
+from meltgate_plugins.bath.training import paper
 
 # Minimum, maximum, value, scaled value.
 TABLES = {
@@ -44,21 +47,19 @@ TABLES = {
 
 @pytest.mark.parametrize("stage", TABLES)
 def test_scaling_fitted_to_table_3_gives_table_4(stage):
-    numbers = {
-        f"input_{n}": np.array([value, *np.linspace(low, high, 19)])
-        for n, (low, high, value, _) in enumerate(TABLES[stage])
-    }
-    heats = Heats(np.full(20, "", object), numbers, {}, {T: np.linspace(1560, 1640, 20)})
-    fit = paper_method.fit(Task(stage, TEMPERATURE, 0), heats, paper_method.PUBLISHED[stage])
-    scaled = encode(fit.calibration.encoding, heats, Past()).rows[0]
-    assert scaled.round(3).tolist() == [row[3] for row in TABLES[stage]]
+    rows = np.transpose(
+        [[value, *np.linspace(low, high, 19)] for low, high, value, _ in TABLES[stage]]
+    )
+    names = [f"input_{n}" for n in range(rows.shape[1])]
+    encoding, _ = paper.fit(names, rows, np.linspace(1560, 1640, 20), paper.PUBLISHED[stage], 0)
+    assert paper.scaled(encoding, rows)[0].round(3).tolist() == [row[3] for row in TABLES[stage]]
 
 
 def test_paper_method_screens_searches_learns_and_is_never_corrected(tmp_path, no_report):
     said = train(tmp_path, changed(lf_heats(160), 7, energy_kwh=""), "lf", "--method", "paper")
-    assert "Rows left out: 1 (an input is missing or out of limits" in said
+    assert "Rows left out: 1 (an input is missing" in said
     model, later = tmp_path / "model", lf_heats(60, seed=1)
-    settings = load_bundle(model).card.details["targets"][T]["settings"]
+    settings = load_bundle(model).card.details["sensors"][T]["settings"]
     assert (settings["rate"], settings["momentum"]) == (0.2, 0.95)
     assert 3 <= settings["hidden"] <= 12
     rows = predict(model, later)

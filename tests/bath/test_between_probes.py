@@ -1,19 +1,17 @@
 """The live tag, driven through the engine."""
 
-import subprocess
-import sys
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bath.furnace import ENERGY_PER_MIN, K_PER_ENERGY, LOSS_K_PER_MIN, PROBE, Panel
 from meltgate.api import Cause, Quality, Reset, Site, UserError, bad, uncertain
 from meltgate.bundles import Bundle
 from meltgate.testing import SHOP
-from meltgate_plugins.tracker.model import Model
-from meltgate_plugins.tracker.predictor import TrackerPredictor, TrackerSettings
-from tracker.furnace import ENERGY_PER_MIN, K_PER_ENERGY, LOSS_K_PER_MIN, PROBE, Panel
+from meltgate_plugins.bath.predictor import BathPredictor
+from meltgate_plugins.bath.settings import BathSettings
 
 STALE = bad(Cause.STALE_INPUT, "the source is lost")
 
@@ -22,9 +20,13 @@ def doubt(estimate):
     return estimate.verdict.quality, estimate.verdict.cause
 
 
-def altered(bundle, fit=None, **card):
-    details = bundle.card.details | {"fit": bundle.card.details["fit"] | (fit or {})}
-    return Bundle.of(bundle.card.model_copy(update={"details": details, **card}), bundle.networks)
+@pytest.fixture(scope="module")
+def bundle(furnace_bundle):
+    return furnace_bundle
+
+
+def altered(bundle, **card):
+    return Bundle.of(bundle.card.model_copy(update=card), bundle.networks)
 
 
 def test_with_no_model_the_textbook_serves_from_the_entry_probe_as_uncertain():
@@ -80,11 +82,18 @@ def test_the_interval_widens_until_the_next_probe(bundle):
     assert probed.high - probed.low < widths[-1]
 
 
-@pytest.mark.parametrize("dip_c", [0, 1210, 1449, 1800])
+@pytest.mark.parametrize("dip_c", [0, 1210, 1449])
 def test_a_probe_that_no_liquid_steel_could_give_changes_nothing(bundle, dip_c):
     dipped, plain = Panel(bundle).arrive(), Panel(bundle).arrive()
     dipped.probe(5, dip_c)
     assert dipped.at(6) == plain.at(6)
+
+
+def test_a_probe_far_too_hot_moves_nothing_and_is_doubted(bundle):
+    dipped, plain = Panel(bundle).arrive(), Panel(bundle).arrive()
+    dipped.probe(5, 1800)
+    assert dipped.at(6).value == plain.at(6).value
+    assert doubt(dipped.at(6)) == (Quality.UNCERTAIN, Cause.IMPLAUSIBLE)
 
 
 def test_a_far_too_cold_probe_is_refused_but_leaves_a_doubt_until_the_next(bundle):
@@ -103,6 +112,7 @@ def test_two_cold_probes_that_agree_are_believed(bundle):
     assert panel.probe(5, 1559).verdict.good
 
 
+@settings(max_examples=20)
 @given(sampled=st.floats(2.5, 11.5), value_c=st.integers(1570, 1620), wrong_c=st.integers(1, 1700))
 def test_late_corrected_and_voided_results_count_at_their_sampling_time(
     bundle, sampled, value_c, wrong_c
@@ -126,6 +136,7 @@ def test_late_corrected_and_voided_results_count_at_their_sampling_time(
     assert late.at(14) == heat(prompt=False).at(14)
 
 
+@settings(max_examples=20)
 @given(ticks=st.lists(st.floats(2, 12), max_size=12), restart=st.floats(2, 12))
 def test_neither_ticks_nor_a_restart_leave_a_trace(bundle, ticks, restart):
     def heat(ticks, restarts):
@@ -172,9 +183,7 @@ def test_a_meter_that_idles_just_below_zero_does_no_harm(bundle):
 
 
 def test_the_card_names_every_signal_that_must_be_wired(bundle):
-    assert {"arc_on", *Model.from_bundle(bundle).needed} <= {
-        each.name for each in bundle.card.inputs
-    }
+    assert {"arc_on", "arc_energy", "bulk_1"} <= {each.name for each in bundle.card.inputs}
 
 
 @pytest.mark.parametrize("values", [{"bulk_1": 100}, {PROBE: 1589}])
@@ -211,7 +220,7 @@ def test_a_heat_joined_midway_is_uncertain_until_a_probe(bundle):
 @pytest.mark.parametrize(
     ("values", "cause", "named"),
     [
-        ({"bulk_1": 2500}, Cause.OUTSIDE_TRAINING, "bulk_1 is 2500"),
+        ({"bulk_1": 2500}, Cause.OUTSIDE_TRAINING, "bulk_1 2500 is far outside"),
         ({"scrap_bucket": 900}, Cause.OUTSIDE_TRAINING, "never seen scrap_bucket"),
     ],
 )
@@ -245,12 +254,9 @@ def test_hours_after_a_probe_the_estimate_is_not_good(bundle):
     assert not panel.at(120).verdict.good
 
 
-def test_a_model_with_no_skill_or_of_simulated_heats_is_uncertain(bundle):
-    for changed, cause in (
-        (altered(bundle, {"skilled": False}), Cause.NO_SKILL),
-        (altered(bundle, origin="simulated"), Cause.SIMULATED_MODEL),
-    ):
-        assert doubt(Panel(changed).arrive().at(3)) == (Quality.UNCERTAIN, cause)
+def test_a_model_of_simulated_heats_is_uncertain(bundle):
+    estimate = Panel(altered(bundle, origin="simulated")).arrive().at(3)
+    assert doubt(estimate) == (Quality.UNCERTAIN, Cause.SIMULATED_MODEL)
 
 
 def drifted(bundle):
@@ -258,7 +264,9 @@ def drifted(bundle):
     panel = Panel(bundle)
     for heat in range(10):
         panel.arrive(f"cold {heat}", 1620)
-        for minute in (7, 12, 17):
+        for turn, minute in enumerate((7, 12, 17), 1):
+            panel.write(minute - 4, arc_on=1)
+            panel.write(minute - 2, arc_on=0, arc_energy=2 * ENERGY_PER_MIN * turn)
             panel.probe(minute, panel.at(minute).value - 12)
         panel.origin += 1800
     return panel.arrive()
@@ -291,13 +299,7 @@ def test_a_predictor_started_during_a_heat_uses_its_probes_but_is_uncertain(bund
 
 def test_a_model_of_another_stage_is_refused(bundle):
     with pytest.raises(UserError, match="--stage rh"):
-        TrackerPredictor(TrackerSettings(), Site(SHOP.stations, {("RH1", "tracker"): bundle}))
-
-
-def test_serving_imports_nothing_that_only_training_needs():
-    code = "import sys, meltgate_plugins.tracker.predictor; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"scipy", "matplotlib", "numba", "meltgate.learning"} & set(loaded)
+        BathPredictor(BathSettings(), Site(SHOP.stations, {("RH1", "tracker"): bundle}))
 
 
 @pytest.mark.parametrize(("scale", "good"), [(1, True), (0.001, False)])

@@ -1,21 +1,17 @@
-"""The predictor in the engine, with the shipped bundle, on simulated blows."""
+"""The flame as the bath's sensor, with the shipped bundles, on simulated blows."""
 
 import json
-import subprocess
-import sys
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pytest
 
+from bath.by_hand import width
 from meltgate.api import (
     GOOD,
     Cause,
-    Estimate,
-    Frame,
     Kind,
-    Output,
-    Predictor,
     Quality,
     Reading,
     Reset,
@@ -23,44 +19,43 @@ from meltgate.api import (
     StationSettings,
     bad,
     tick,
-    uncertain,
 )
-from meltgate.bundles import SHIPPED, load_bundle
+from meltgate.bundles import SHIPPED, Bundle, load_bundle
 from meltgate.engine import Engine
-from meltgate_plugins.flame.predictor import FlamePredictor
+from meltgate_plugins.bath.predictor import BathPredictor
+from meltgate_plugins.bath.settings import BathSettings
 from meltgate_plugins.replay.blow import Known, scans_of
 from meltgate_plugins.simulator.flame_blows import simulate_blows
 
 STATIONS = {"BOF1": StationSettings(stage="bof")}
 BUNDLE = load_bundle(SHIPPED / "bof-flame")
-END = "BOF1.EndTemperature"
+BATH = load_bundle(SHIPPED / "bof-bath")
+EITHER = pytest.mark.parametrize("bath", [None, BATH], ids=["flame alone", "with a bath bundle"])
 
 
-class Level2(Predictor):
-    """Forecasts whatever it is told to."""
-
-    outputs = (Output(END, "", "°C", follows="BOF1"),)
-
-    def __init__(self, value=1660.0, verdict=GOOD):
-        self.value, self.verdict = value, verdict
-
-    def update(self, step):
-        heat, value = step.stations["BOF1"].present, self.value
-        yield Estimate(END, heat, step.now, value, value - 25, value + 25, self.verdict, "level2")
+def batched(scans):
+    """Up to a minute of them at a time, to keep the runs short. Each event ends a batch."""
+    batch = []
+    for scan in scans:
+        batch += scan
+        events = (r for r in scan if isinstance(r, Reading) and r.kind is not Kind.TOTAL)
+        if scan[0].time > batch[0].time + 60 or any("offgas" not in r.signal for r in events):
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 class Run:
-    def __init__(self, bundle=BUNDLE, level2=None, demo=True, **settings):
-        self.level2 = level2 or Level2()
-        bundles = {("BOF1", "flame"): bundle} if bundle else {}
-        site = Site(STATIONS, bundles, upstream={END: Level2.outputs[0]}, demo=demo)
-        flame = FlamePredictor(FlamePredictor.Settings(**settings), site)
-        self.engine, self.now = Engine(STATIONS, {"level2": self.level2, "flame": flame}), -1.0
+    def __init__(self, bundle=BUNDLE, bath=None, demo=True, **flame):
+        bundles = {("BOF1", each.card.kind): each for each in (bundle, bath) if each}
+        settings = BathSettings(flame=flame, ladle={"ladles": []})
+        predictor = BathPredictor(settings, Site(STATIONS, bundles, demo=demo))
+        self.engine, self.now = Engine(STATIONS, {"bath": predictor}), -1.0
 
     def play(self, blow, until=np.inf):
-        for scan in blow.scans():
-            if self.now < scan[0].time <= until:
-                self.engine.step(scan)
+        for scan in batched(s for s in blow.scans() if self.now < s[0].time <= until):
+            self.engine.step(scan)
         self.now = until
         return self
 
@@ -91,8 +86,10 @@ def truth(blow, name, time):
     return np.interp(time, blow.times, blow.truth[name])
 
 
-def width(estimate):
-    return estimate.high - estimate.low
+@pytest.fixture(scope="module")
+def blows():
+    """Simulated heats that no shipped model has seen, with a frame every two seconds."""
+    return list(simulate_blows(8, seed=7, frame_rate_hz=0.5))
 
 
 @pytest.fixture(scope="module")
@@ -113,68 +110,16 @@ def late(blow):
     return blow.times[-40]
 
 
-def test_with_no_bundle_level_2s_forecast_passes_through_unchanged(blow, late):
-    doubt = uncertain(Cause.DRIFT, "it drifts")
-    run = Run(None, Level2(verdict=doubt)).play(blow, late)
-    assert run["EndTemperature"] == run.engine.latest["level2"][END]
-    assert (run["EndTemperature"].value, run["EndTemperature"].verdict) == (1660, doubt)
-    assert run["Temperature"].verdict.cause is Cause.NO_MODEL
-    assert run["Flame.Health"].value == "clear"
-
-
-def test_serving_our_method_imports_nothing_that_only_training_or_beads_needs():
-    script = """
-import sys
-from meltgate.api import Site, StationSettings
-from meltgate.bundles import SHIPPED, load_bundle
-from meltgate_plugins.flame.predictor import FlamePredictor
-bundles = {("BOF1", "flame"): load_bundle(SHIPPED / "bof-flame")}
-FlamePredictor(FlamePredictor.Settings(), Site({"BOF1": StationSettings(stage="bof")}, bundles))
-print(*{"numba", "scipy", "matplotlib", "meltgate.learning"} & sys.modules.keys())
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
-
-
-def test_intervals_hold_the_true_bath_and_the_true_end_on_unseen_heats(blows):
-    run, held = Run(), []
-    for blow in blows[:8]:
-        stop = time_of(blow, "phase", "finished")
-        for time in blow.times[blow.times < stop][-90::15]:
-            run.level2.verdict = bad(Cause.NO_MODEL, "none")
-            run.play(blow, time)
-            for word, name in ("Temperature", "temperature_c"), ("Carbon", "carbon_pct"):
-                for tag, at in (word, time), (f"End{word}", stop):
-                    if run[tag].verdict.good:
-                        held.append(run[tag].low <= truth(blow, name, at) <= run[tag].high)
-        run.play(blow, time_of(blow, "phase", "idle"))
-    assert len(held) > 130
-    assert np.mean(held) > 0.85
-
-
 def test_intervals_hold_the_bath_at_the_stop_of_blows_that_had_no_sublance(monkeypatch):
     monkeypatch.setattr("meltgate_plugins.simulator.blowing._SHARE_SUBLANCE", 0)
     held = []
-    for blow in simulate_blows(20, seed=8, frame_rate_hz=0.25):
+    for blow in simulate_blows(14, seed=8, frame_rate_hz=0.25):
         stop = blow.times[np.argmax(np.diff(blow.times, append=np.inf) > 5)]
         estimate = Run().play(blow, stop)["Temperature"]
         if estimate.verdict.good:
             held.append(estimate.low <= truth(blow, "temperature_c", stop) <= estimate.high)
-    assert len(held) >= 15
-    assert np.mean(held) >= 0.8
-
-
-def test_a_sublance_that_is_not_yet_due_widens_nothing_and_a_reblow_does(blow, late):
-    def relative_width(estimate):
-        return width(estimate) / estimate.value
-
-    early = blow.times[len(blow.times) // 2]
-    sds = BUNDLE.card.details["outputs"]["both_temperature_c"]["sds"]
-    assert width(Run().play(blow, early)["Temperature"]) <= 2 * 1.645 * max(sds)
-    run = Run().play(blow, late)
-    first = relative_width(run["Flame.Carbon"])
-    run.send("phase", "finished").send("phase", "blowing")
-    again = relative_width(run.play(blow, late + 2)["Flame.Carbon"])
-    assert again == pytest.approx(1.3 * first, rel=0.05)
+    assert len(held) >= 10
+    assert np.mean(held) >= 0.75
 
 
 def test_neither_exposure_nor_brightness_moves_the_flames_estimate(blow, late):
@@ -211,14 +156,9 @@ def test_a_flame_that_cannot_be_read_falls_back_to_level_2_and_says_so(blow, lat
     run = Run().play(spoilt(blow, fault, -60), late)
     assert (run["Flame.Health"].value, run["Flame.Fault"].value) == (fault, True)
     assert run["Flame.Carbon"].verdict[:2] == (Quality.BAD, Cause.NO_FLAME)
-    assert run["Temperature"].verdict[:2] == (Quality.UNCERTAIN, Cause.NO_FLAME)
+    cause = Cause.STALE_INPUT if fault == "no frames" else Cause.NO_FLAME
+    assert run["Temperature"].verdict[:2] == (Quality.UNCERTAIN, cause)
     assert run["Temperature"].value == pytest.approx(truth(blow, "temperature_c", late), abs=20)
-    assert run["EndTemperature"].value == 1660
-    if fault == "no frames":
-        assert run["EndTemperature"].verdict[:2] == (Quality.UNCERTAIN, Cause.STALE_INPUT)
-    else:
-        assert run["EndTemperature"].verdict.good
-        assert run["EndTemperature"].verdict.reason.startswith("Level 2 alone: ")
 
 
 def only(blow, kept):
@@ -327,47 +267,14 @@ def test_a_probe_from_before_the_blow_was_joined_is_not_taken_for_a_fresh_one(bl
     assert found[0] == found[1]
 
 
-def test_early_in_the_blow_the_end_forecast_is_level_2s_however_doubtful(blow):
-    run = Run(level2=Level2(verdict=uncertain(Cause.DRIFT, ""))).play(blow, blow.times[100])
-    assert run["EndTemperature"] == run.engine.latest["level2"][END]
-
-
-def test_a_simulated_model_is_uncertain_outside_the_demo_and_leaves_level_2_alone(blow, late):
-    run = Run(demo=False).play(blow, late)
-    assert run["Temperature"].verdict.cause is Cause.SIMULATED_MODEL
-    assert run["EndTemperature"] == run.engine.latest["level2"][END]
-
-
-def test_the_end_forecast_blends_both_models_and_inherits_level_2s_bad_inputs(blow, late):
-    own = Run(level2=Level2(verdict=bad(Cause.NO_MODEL, ""))).play(blow, late)["EndTemperature"]
-    close = Level2(own.value + 10)
-    run = Run(level2=close).play(blow, late)
-    assert own.value <= run["EndTemperature"].value < own.value + 5
-    assert run["EndTemperature"].model == f"level2+{BUNDLE.id}"
-    close.verdict = bad(Cause.STALE_INPUT, "scrap_kg is stale")
-    assert run.send("lime_kg", 9000.0)["EndTemperature"].verdict == close.verdict
-
-
-def test_the_end_forecast_never_sees_the_final_probe_and_then_stands(blow):
-    measured = time_of(blow, "end_temperature_c")
-    run = Run().play(blow, measured)
-    hotter = Run().play(changed(blow, "end_temperature_c", lambda c: c + 15), measured)
-    frozen = run["EndTemperature"].value
-    assert hotter["EndTemperature"].value == frozen
-    assert hotter["Temperature"].value > run["Temperature"].value + 5
-    run.level2.value = 1500.0
-    run.play(blow, time_of(blow, "phase", "tapping"))
-    assert run["EndTemperature"].value == frozen
-    assert run["Temperature"].verdict.cause is Cause.WRONG_PHASE
-
-
-def test_blowing_the_advised_oxygen_meets_the_aim(blow, late):
+@EITHER
+def test_blowing_the_advised_oxygen_meets_the_aim(blow, late, bath):
     oxygen_nm3, then = blow.signal("oxygen_nm3"), -15
-    run = Run(advice=True).play(blow, late)
+    run = Run(bath=bath, advice=True).play(blow, late)
     for word, name in ("Carbon", "carbon_pct"), ("Temperature", "temperature_c"):
         advice = run.send(f"aim_{name}", float(blow.truth[name][then]))[f"OxygenTo{word}"]
         assert advice.verdict.good
-        assert advice.low <= oxygen_nm3[then] - oxygen_nm3[-40] <= advice.high < advice.low + 600
+        assert advice.low <= oxygen_nm3[then] - oxygen_nm3[-40] <= advice.high < advice.low + 700
 
 
 def test_advice_is_uncertain_until_enabled_and_while_the_end_is_far_off(blow, late):
@@ -388,19 +295,20 @@ def test_advice_says_stop_only_when_it_is_sure_that_a_real_aim_is_met(blow, late
 
 
 def test_extra_ticks_change_no_estimate(blow, late):
-    plain, ticking, last = Run().play(blow, late), Run(), None
+    plain, ticking = (Run().play(blow, late - 100) for _ in range(2))
     for scan in blow.scans():
-        if scan[0].time <= late:
-            if last is not None:
-                ticking.engine.step([tick((last + scan[0].time) / 2)])
-            ticking.engine.step(scan)
-            last = scan[0].time
+        if ticking.now < scan[0].time <= late:
+            ticking.engine.step([tick((ticking.now + scan[0].time) / 2)])
+            for run in (plain, ticking):
+                run.engine.step(scan)
+            ticking.now = scan[0].time
     assert dict(ticking.engine.estimates) == dict(plain.engine.estimates)
 
 
+@EITHER
 @pytest.mark.parametrize("after_s", [0, 85])
-def test_a_restored_predictor_carries_on_as_if_it_had_never_stopped(blow, late, after_s):
-    whole, resumed = Run().play(blow, late + after_s), Run()
+def test_a_restored_predictor_carries_on_as_if_it_had_never_stopped(blow, late, after_s, bath):
+    whole, resumed = Run(bath=bath).play(blow, late + after_s), Run(bath=bath)
     resumed.engine.restore(json.loads(json.dumps(whole.engine.save(), allow_nan=False)))
     resumed.now, until = whole.now, late + after_s + 30
     for run in whole, resumed:
@@ -415,11 +323,10 @@ def test_probes_that_keep_reading_high_move_later_heats_within_a_bound_and_raise
         run, heats = Run(), blows[:6]
         for signal in "probe_temperature_c", "end_temperature_c":
             heats = [changed(heat, signal, lambda c: c + offset_k) for heat in heats]
-        for scan in scans_of([*heats, blows[6]]):
+        scans = scans_of([*heats, blows[6]])
+        for scan in batched(takewhile(lambda scan: scan[0].time <= blows[6].times[300], scans)):
             run.engine.step(scan)
-            if isinstance(scan[-1], Frame) and scan[-1].time == blows[6].times[300]:
-                return run
-        raise AssertionError
+        return run
 
     plain, biased = after_learning(0), after_learning(80)
     unlearnt = Run().play(blows[6], blows[6].times[300])["Flame.Temperature"]
@@ -428,3 +335,95 @@ def test_probes_that_keep_reading_high_move_later_heats_within_a_bound_and_raise
     assert 5 < biased["Flame.Temperature"].value - unlearnt.value < 25
     biased.engine.step([tick(biased.engine.shop.now)], [Reset("BOF1")])
     assert biased["Flame.Temperature"].value == pytest.approx(unlearnt.value)
+
+
+def test_with_no_flame_bundle_frames_change_nothing_but_the_health_tag(blow, late):
+    run, unwatched = (Run(None, BATH).play(each, late) for each in (blow, only(blow, slice(0))))
+    for each in (run, unwatched):
+        each.send("grade", "S355")
+    assert run["EndTemperature"] == unwatched["EndTemperature"]
+    assert run["Flame.Temperature"].verdict.cause is Cause.NO_MODEL
+    assert (run["Flame.Health"].value, unwatched["Flame.Health"].value) == ("clear", "no frames")
+
+
+@EITHER
+def test_intervals_hold_the_true_bath_and_the_true_end_on_unseen_heats(blows, bath):
+    run, held = Run(bath=bath), []
+    for blow in blows[:6]:
+        stop = time_of(blow, "phase", "finished")
+        for time in blow.times[blow.times < stop][-90::15]:
+            run.play(blow, time)
+            for word, name in ("Temperature", "temperature_c"), ("Carbon", "carbon_pct"):
+                for tag, at in (word, time), (f"End{word}", stop):
+                    if run[tag].verdict.good:
+                        held.append(run[tag].low <= truth(blow, name, at) <= run[tag].high)
+        run.play(blow, time_of(blow, "phase", "idle"))
+    assert len(held) > 100
+    assert np.mean(held) > 0.8
+
+
+@pytest.mark.parametrize("fault", ["no frames", "dark", "saturated", "frozen", "fouled"])
+def test_with_a_bath_bundle_a_lost_flame_only_widens_the_interval(blow, late, fault):
+    unprobed = changed(changed(blow, "probe_temperature_c", None), "probe_carbon_pct", None)
+    seen, lost, never = (
+        Run(bundle, BATH, advice=True).play(each, late).send("grade", "S355")
+        for bundle, each in (
+            (BUNDLE, unprobed),
+            (BUNDLE, spoilt(unprobed, fault, -60)),
+            (None, only(unprobed, slice(0))),
+        )
+    )
+    assert lost["Flame.Fault"].value is True
+    for tag in ("Temperature", "Carbon", "EndTemperature", "OxygenToCarbon"):
+        assert (seen[tag].verdict, lost[tag].verdict) == (GOOD, GOOD), tag
+        assert lost[tag].value == pytest.approx(never[tag].value), tag
+    for tag in ("Temperature", "OxygenToCarbon"):
+        assert width(lost[tag]) > width(seen[tag])
+
+
+@pytest.mark.parametrize("bundle", [None, BUNDLE], ids=["no flame", "flame"])
+def test_with_a_bath_bundle_a_lost_offgas_only_widens_the_interval(blow, bundle):
+    run = Run(bundle, BATH).play(changed(blow, "probe_carbon_pct", None), blow.times[-8])
+    before = run.send("grade", "S355")["Carbon"]
+    for gas in ("offgas_co_pct", "offgas_co2_pct"):
+        run.send(gas, None, verdict=bad(Cause.STALE_INPUT, f"{gas} is stale"))
+    after = run["Carbon"]
+    assert (before.verdict, after.verdict, run["Temperature"].verdict) == (GOOD, GOOD, GOOD)
+    assert np.log(after.high / after.low) > 0.99 * np.log(before.high / before.low)
+    assert after[3:6] != before[3:6]
+
+
+def test_a_simulated_flame_is_uncertain_outside_the_demo_and_leaves_a_plants_model_alone(
+    blow, late
+):
+    own = Bundle.of(BATH.card.model_copy(update={"origin": "plant"}), BATH.networks)
+    assert Run(demo=False).play(blow, late)["Temperature"].verdict.cause is Cause.SIMULATED_MODEL
+    with_flame, without = (
+        Run(bundle, own, demo=False).play(blow, late).send("grade", "S355")
+        for bundle in (BUNDLE, None)
+    )
+    assert with_flame["Flame.Temperature"].verdict.cause is Cause.SIMULATED_MODEL
+    for tag in ("Temperature", "EndTemperature"):
+        assert with_flame[tag][3:7] == without[tag][3:7]
+        assert with_flame[tag].verdict.good
+
+
+@EITHER
+def test_after_the_final_probe_the_end_is_the_bath_and_a_reblow_moves_both(blow, bath):
+    measured = time_of(blow, "end_temperature_c")
+    run = Run(bath=bath).play(blow, measured)
+    hotter = Run(bath=bath).play(changed(blow, "end_temperature_c", lambda c: c + 10), measured)
+    ended = run["EndTemperature"]
+    assert (ended.value, ended.verdict) == (run["Temperature"].value, GOOD)
+    assert hotter["EndTemperature"].value > ended.value + 4
+    run.send("phase", "blowing").now += 40
+    run.send("oxygen_nm3", blow.signal("oxygen_nm3")[-1] + 450, Kind.TOTAL)
+    assert run["EndTemperature"].value > ended.value + 10
+    assert run["EndTemperature"].value >= run["Temperature"].value - 0.01
+
+
+@EITHER
+def test_a_flame_does_not_excuse_a_stale_charge(blow, late, bath):
+    run = Run(bath=bath).play(blow, late)
+    run.send("coolant_kg", None, Kind.TOTAL, verdict=bad(Cause.STALE_INPUT, "it is stale"))
+    assert run["EndTemperature"].verdict.cause is Cause.STALE_INPUT

@@ -3,11 +3,8 @@
 Its energy is in a unit of its own and is reported when an arc ends; its addition has no name.
 """
 
-import csv
 import json
 import random
-
-from click.testing import CliRunner
 
 from meltgate.api import (
     GOOD,
@@ -21,10 +18,10 @@ from meltgate.api import (
     kind_of,
     tick,
 )
-from meltgate.cli import main
 from meltgate.engine import Engine
 from meltgate.tables import format_time
-from meltgate_plugins.tracker.predictor import TrackerPredictor, TrackerSettings
+from meltgate_plugins.bath.predictor import BathPredictor
+from meltgate_plugins.bath.settings import BathSettings
 
 START = 1_800_000_000.0
 K_PER_ENERGY, K_PER_BULK, LOSS_K_PER_MIN, ENERGY_PER_MIN = 20.0, -0.02, 1.0, 0.25
@@ -54,50 +51,11 @@ def furnace_rows(heats, seed=0, k_per_energy=K_PER_ENERGY):
     return rows
 
 
-def write_log(path, rows):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([["time", "station", "heat", "signal", "value"], *rows])
-    return path
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
-
-
-def train(log, folder, *options, stage="lf"):
-    run("train", "tracker", log, "--stage", stage, "--out", folder, *options)
-    return folder
-
-
-def read_csv(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def replay(log, model, folder, *options):
-    run("replay", log, "--model", model, "--out", folder / "replay.csv", *options)
-    return read_csv(folder / "replay.csv")
-
-
-def mae_and_coverage(rows):
-    """Over the probes after a heat's first, less the dips under 1500 °C."""
-    seen, errors, inside = set(), [], []
-    for row in rows:
-        if (measured := float(row["measured"])) >= 1500:
-            if row["heat"] in seen:
-                errors.append(abs(float(row["predicted"]) - measured))
-                inside.append(float(row["low"]) <= measured <= float(row["high"]))
-            seen.add(row["heat"])
-    return sum(errors) / len(errors), sum(inside) / len(inside)
-
-
 class Panel:
     """LF1's tags, as a Level-2 source would give them. Times are minutes from `origin`."""
 
     def __init__(self, bundle=None, tags=("arc_on", "arc_energy", "bulk_1"), idle=True, **settings):
-        self.origin, self.tags, self._settings = START, tags, TrackerSettings(**settings)
+        self.origin, self.tags, self._settings = START, tags, BathSettings(tracker=settings)
         self.engine = self._engine(bundle)
         if idle:
             self.write(-1, heat="", **dict.fromkeys(tags, 0.0))
@@ -136,4 +94,4 @@ class Panel:
     def _engine(self, bundle):
         stations = {"LF1": StationSettings(stage=Stage.LF)}
         site = Site(stations, {("LF1", "tracker"): bundle} if bundle else {})
-        return Engine(stations, {"tracker": TrackerPredictor(self._settings, site)})
+        return Engine(stations, {"bath": BathPredictor(self._settings, site)})
