@@ -62,7 +62,7 @@ def write_inputs(folder, gateway, frames):
     glow = 30_000 * np.exp(-(((wavelengths_nm - 750) / 150) ** 2))
     spectra = np.random.default_rng().poisson(glow + 100, (frames, _PIXELS)).tolist()
     write_table(folder / "spectra.csv", [f"{nm:.2f}" for nm in wavelengths_nm], spectra)
-    bundle = load_bundle(SHIPPED / "lf-endpoint")
+    bundle = load_bundle(SHIPPED / "lf-bath")
     for run in range(_RUNS):
         card = bundle.card.model_copy(update={"heats": bundle.card.heats + run + 1})
         write_bundle(Bundle.of(card, bundle.networks), folder / f"candidate{run}")

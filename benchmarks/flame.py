@@ -5,8 +5,6 @@ Every accuracy figure is a simulation result. The method was tuned on other seed
 
 import argparse
 import itertools
-import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -15,18 +13,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from benchmarks._commands import meltgate, table
 from pybaselines import Baseline
 from threadpoolctl import threadpool_limits
 
 from meltgate.api import Estimate, Frame, Site, Stage, StationSettings, Step
 from meltgate.engine import Shop
+from meltgate_plugins.bath.belief import QUANTITIES
+from meltgate_plugins.bath.predictor import BathPredictor
+from meltgate_plugins.bath.settings import BathSettings
 from meltgate_plugins.flame.beads import Array, beads
-from meltgate_plugins.flame.beliefs import QUANTITIES
 from meltgate_plugins.flame.model import View
 from meltgate_plugins.flame.paper import training as paper
 from meltgate_plugins.flame.paper.reduct import discretise, find_reduct
-from meltgate_plugins.flame.predictor import FlamePredictor
-from meltgate_plugins.flame.settings import FlameSettings
 from meltgate_plugins.flame.training import ours
 from meltgate_plugins.flame.training.examples import LATE_S, Example, example_of, usable
 from meltgate_plugins.flame.training.fitted import Fitted
@@ -41,12 +40,6 @@ _ABORTED_ABOVE_PCT = 0.5
 _PROBES, _EVERY_FRAME = "A heat's probes", "Every frame"
 _PAPER, _SERVED = "The paper's method", "Ours, as served, with the sublance"
 _VIEWS = {View.BOTH: "flame and Level 2", View.FLAME: "flame alone", View.LEVEL2: "Level 2 alone"}
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -112,19 +105,6 @@ class Scored:
             yield blow
 
 
-def start_training(folder: Path) -> subprocess.Popen[str]:
-    """The real command, which then says how much memory it took.
-
-    A child's rusage starts from its parent's size, so the peak is read from within.
-    """
-    script = (
-        "from meltgate.cli import main; import time; main(standalone_mode=False);"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], time.process_time())"
-    )
-    command = [sys.executable, "-c", script, "train", "flame", folder, "--out", folder / "model"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-
-
 def examples_of(blow: Blow) -> dict[tuple[str, str], Example]:
     """By kind of labels and by method."""
     probed = example_of(blow)
@@ -146,11 +126,12 @@ class Contest:
         outcome, steps = paper.train(usable(published), rng)
         self.paper, self.shuffled = outcome.final, steps.shuffled
         bundle = self.ours.bundle(own, defaultdict(dict), "plant")
-        self.live = FlamePredictor(FlameSettings(), Site(_STATIONS, {("BOF1", "flame"): bundle}))
+        self.live = BathPredictor(BathSettings(), Site(_STATIONS, {("BOF1", "flame"): bundle}))
         self.served: dict[float, list[Estimate]] = {}
 
     def step(self, step: Step, frame_time: float) -> None:
-        if estimates := {e.tag: e for e in self.live.update(step)}:
+        estimates = {e.tag: e for e in self.live.update(step)}
+        if step.due:
             self.served[frame_time] = [estimates[f"BOF1.{q.word}"] for q in QUANTITIES]
 
     def report(self, labels: str, scored: Scored) -> None:
@@ -229,7 +210,7 @@ def accuracy(seed: int, folder: Path) -> None:
         write_recordings(folder, [blow])
         for key, example in examples_of(blow).items():
             examples[key].append(example)
-    training = start_training(folder)
+    training = meltgate("train", "flame", folder, "--out", folder / "model")
     contests = {
         labels: Contest(examples.pop((labels, "ours")), examples.pop((labels, "paper")))
         for labels in (_PROBES, _EVERY_FRAME)
@@ -246,10 +227,9 @@ def accuracy(seed: int, folder: Path) -> None:
         contest.report(labels, scored)
     shuffled_heat(next(simulate_blows(1, seed)))
 
-    peak_kb, cpu_s = map(float, training.communicate()[0].split()[-2:])
     print(
-        f"`train flame` on {TRAINED_ON} recorded heats: {peak_kb / 1024:.0f} MB at most, "
-        f"and {cpu_s:.0f} s of processor time."
+        f"`train flame` on {TRAINED_ON} recorded heats: {training.peak_mb:.0f} MB at most, "
+        f"and {training.cpu_s:.0f} s of processor time."
     )
 
 

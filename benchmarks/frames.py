@@ -75,7 +75,7 @@ class Bench:
             self._delays_ms.setdefault((node, stamps.SourceTimestamp), 1000 * delay.total_seconds())
 
     def _settings(self) -> dict[str, Any]:
-        models = {"flame": self._bundle.resolve(), "endpoint": SHIPPED / "bof-endpoint"}
+        models = {"flame": self._bundle.resolve(), "bath": SHIPPED / "bof-bath"}
         # A fixed exposure, so that every frame read is a frame sent.
         camera = {"frame_rate_hz": RATE_HZ, "min_exposure_ms": 5, "max_exposure_ms": 5}
         sources = {
