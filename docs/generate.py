@@ -4,6 +4,7 @@ import ast
 import inspect
 import itertools
 import json
+import re
 import typing
 from collections.abc import Iterable, Iterator
 from enum import Enum
@@ -15,13 +16,16 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from meltgate.api import SIGNALS, Cause, Kind, Phase, Shape
+from meltgate.api import SIGNALS, Cause, Kind, Phase, Quality, Shape, Verdict
 from meltgate.cli import main as meltgate
+from meltgate.opcua.values import status_of
+from meltgate.service.assembly import BATH
 from meltgate.service.gateway import Gateway
 from meltgate.settings import Settings
 from meltgate.shaping import Address
 from meltgate.system.discovery import offered
 from meltgate.testing import SHOP
+from meltgate_plugins.bath.quality import Rule
 
 REFERENCE = Path(__file__).parent / "reference"
 _BAR = r"\|"
@@ -29,7 +33,13 @@ _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
 def pages() -> dict[str, str]:
-    writers = {"settings": _settings, "signals": _signals, "tags": _tags, "commands": _commands}
+    writers = {
+        "settings": _settings,
+        "signals": _signals,
+        "tags": _tags,
+        "quality": _quality,
+        "commands": _commands,
+    }
     note = "This page is generated from the code by `make reference`."
     return {
         f"{name}.md": "\n\n".join([f"# {name.title()}", note, *write()]) + "\n"
@@ -45,8 +55,21 @@ def _settings() -> Iterator[str]:
     yield from _section(Settings, "")
     for group in ("sources", "predictors", "recorders"):
         for entry in sorted(offered(group), key=lambda entry: entry.name):
-            if entry.module.startswith("meltgate_plugins."):
+            if (group, entry.name) == ("predictors", BATH):
+                yield from _bath_settings(entry.load().Settings)
+            elif entry.module.startswith("meltgate_plugins."):
                 yield from _section(entry.load().Settings, f"{group}.{entry.name}")
+
+
+def _bath_settings(model: type[BaseModel]) -> Iterator[str]:
+    yield f"## `[predictors.{BATH}]`"
+    yield (
+        "The bath model always runs, before any other predictor, unless this table or all four "
+        "of those below say `enabled = false`. Each of them may also be written inside this one, "
+        f"as `[predictors.{BATH}.ladle]`, but not in both places."
+    )
+    for key, field in model.model_fields.items():
+        yield from _section(typing.cast(type[BaseModel], field.annotation), f"predictors.{key}")
 
 
 def _section(model: type[BaseModel], path: str) -> Iterator[str]:
@@ -146,7 +169,35 @@ def _tags() -> Iterator[str]:
     yield "`.ReasonCode` holds one of these, and `.Reason` gives the particulars in words."
     meanings = _docstrings(Cause)
     yield _table(
-        ("Code", "Name", "Meaning"), ((f"{c:d}", f"`{c.name}`", meanings[c]) for c in Cause)
+        ("Code", "Name", "Meaning", "Status if Uncertain", "Status if Bad"),
+        ((f"{c:d}", f"`{c.name}`", meanings[c], *_statuses(c)) for c in Cause),
+    )
+
+
+def _statuses(cause: Cause) -> Iterator[str]:
+    for quality in (Quality.UNCERTAIN, Quality.BAD):
+        yield f"`{status_of(Verdict(quality, cause, '')).name}`" if cause else ""
+
+
+def _quality() -> Iterator[str]:
+    yield (
+        "These are the bath model's reasons for calling a value not Good. Beyond them, a value is "
+        "no better than any reading or estimate that went into it. The message is served as "
+        "`.Reason`, with the particulars in place of the words in angle brackets, and the "
+        "[code](tags.md#reason-codes) as `.ReasonCode`."
+    )
+    yield _table(
+        ("Message", "Quality", "OPC UA status", "Code", "Ends with"),
+        (
+            (
+                re.sub(r"\{(\w+)[^}]*\}", r"`<\1>`", rule.reason),
+                rule.quality.name.title(),
+                f"`{status_of(rule()).name}`",
+                f"{rule.cause:d}",
+                rule.until,
+            )
+            for rule in Rule
+        ),
     )
 
 
