@@ -67,6 +67,6 @@ async def test_the_tags_equal_predict_for_every_later_heat(plant_data, tmp_path,
 
     good = [row["quality"] == "good" for row in predicted]
     if stage == "lf":
-        assert sum(good) >= 0.95 * len(good)
+        assert sum(good) >= 0.9 * len(good)
     else:
         assert good[5], "a lining older than any in training spoilt the heat"

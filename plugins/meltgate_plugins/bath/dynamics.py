@@ -242,5 +242,7 @@ class Dynamics:
                 prior.variance,
             ) or prior.verdict.bad:
                 new = Belief(belief.mean, own, belief.verdict)
-                state = state.with_one(place, new)._replace(by_flame=True)
+                # What the charge says of how the two go together must not move the flame's word.
+                shared = 0.0 if state.by_flame else state.covariance
+                state = state._replace(covariance=shared, by_flame=True).with_one(place, new)
         return state

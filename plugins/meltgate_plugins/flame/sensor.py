@@ -133,11 +133,9 @@ class FlameSensor:
             self._corrected(blow, best, q, opinions, time).given(fallback) for q in QUANTITIES
         ]
         if View.FLAME in opinions and not any(d.time <= time for d in blow.history.trace.dips):
-            # The other networks' intervals count on the sublance probe that most blows have.
-            alone = (opinions[View.FLAME][q].variance for q in QUANTITIES)
-            beliefs = [
-                b._replace(variance=max(b.variance, v)) for b, v in zip(beliefs, alone, strict=True)
-            ]
+            # With Level 2, a network counts on the trim that follows the usual sublance probe.
+            alone = (self._corrected(blow, View.FLAME, q, opinions, time) for q in QUANTITIES)
+            beliefs = list(map(_either, beliefs, alone))
         return Glimpse(moment.time, *beliefs)
 
     def examples(self, blow: Forecaster) -> Iterator[Example]:
@@ -288,3 +286,9 @@ class FlameSensor:
 
     def _keep(self, stay: Stay, watch: Watch) -> None:
         self._watches = dict([*self._watches.items(), (stay.key, watch)][-_KEPT_STAYS:])
+
+
+def _either(one: Belief, other: Belief) -> Belief:
+    """Each is as likely to be right. The verdict is that of the first."""
+    half = (other.mean - one.mean) / 2
+    return one.after(half, half**2 + (other.variance - one.variance) / 2)

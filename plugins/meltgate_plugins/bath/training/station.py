@@ -47,7 +47,7 @@ _REDIP_S, _MOST_BETWEEN = 90.0, 800
 _CHECKED_STAYS = 2000
 _DISAGREEING = (0.004, 0.018)
 """The shares of sound heats doubted for ending warmer, and colder, than the balance allows."""
-_OUT_OF_SAMPLE = 1.25
+_OUT_OF_SAMPLE = 1.1
 """The two part further on later heats than on those that both were fitted to."""
 _MISSING = 0.02
 _LEAST_LIMIT_K = 10.0
