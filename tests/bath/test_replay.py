@@ -125,7 +125,8 @@ def test_predict_and_evaluate_agree_with_replay(model, tmp_path):
     said = run(
         "evaluate", model, write_log(tmp_path / "log.csv", LATER), "--out", tmp_path / "report.html"
     )
-    assert f"off by {mae_and_coverage(rows)[0]:.3g} K" in said
+    off_k = float(re.search(r"next probe: [^.]*\. It is off by ([\d.]+) K", said)[1])
+    assert off_k == pytest.approx(mae_and_coverage(rows)[0], abs=0.015)
 
 
 def test_the_papers_method_and_full_int8_make_a_usable_model(furnace_log, tmp_path, no_report):
