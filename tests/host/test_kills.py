@@ -142,6 +142,19 @@ def test_certs_renew(shop):
         assert contents(state)["heats"] == held["heats"]
 
 
+def test_certs_trust(shop, command, tmp_path):
+    folder, config, _, _ = shop
+    first, second = (tmp_path / name / "certificates/own.der" for name in "ab")
+    for name in "ab":
+        load_own(tmp_path / name, [])
+    command("certs", "trust", first, "--config", config)
+    before = set(command("certs", "list", "--config", config).splitlines())
+    for _ in kills(folder, "certs", "trust", second, "--config", config):
+        listed = set(command("certs", "list", "--config", config).splitlines())
+        assert before <= listed
+        assert len(listed - before) <= 1
+
+
 def test_install(tmp_path, command):
     command("install", "--root", whole := tmp_path / "whole")
     (root := tmp_path / "root").mkdir()
