@@ -10,7 +10,7 @@ demo: $(VENV)/.run
 
 # The tests against node-opcua run where npm is found, and skip elsewhere.
 test: $(VENV)/.test $(if $(shell command -v npm),tests/node/node_modules/.installed)
-	$(BIN)/pytest --numprocesses=4 --dist=loadfile -m "not slow"
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder -m "not slow"
 
 test-all: test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m slow

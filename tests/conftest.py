@@ -44,3 +44,9 @@ def command():
         return result.output
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    """The tests that take longest start first, so that no worker is left to finish alone."""
+    first = ("whole", "host", "bath", "contract", "web")
+    items.sort(key=lambda item: (*first, name := item.path.parent.name).index(name))

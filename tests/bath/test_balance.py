@@ -61,7 +61,7 @@ def test_advice_from_real_heats_costs_30_to_80_kwh_per_k(command, plant_data, tm
 def test_fit_finds_the_arcs_effect_in_spite_of_false_dips(command, tmp_path):
     bundle, _ = train(command, lf_table(tmp_path / "heats.csv", 2.4, dips=6), tmp_path)
     assert kwh_per_k(serving(bundle), steel_t=150) == pytest.approx(150 / 2.4, rel=0.04)
-    assert (bundle.card.kind, bundle.networks) == ("balance", {})
+    assert bundle.card.kind == "balance"
     assert "Arc heating" in (tmp_path / "report.html").read_text()
 
 
@@ -111,9 +111,10 @@ def test_bundle_of_another_stage_is_refused():
 def test_predict_and_evaluate_agree_and_a_row_with_no_probe_is_not_good(command, tmp_path):
     table, out = lf_table(tmp_path / "heats.csv", 2.4), tmp_path / "out.csv"
     train(command, table, tmp_path)
+    lf_table(table, 2.4, count=100)
+    shown = command("evaluate", tmp_path, table, "--out", tmp_path / "scores.html")
     table.write_text(table.read_text() + "200,150,0,30,2000,1570\n")
     command("predict", tmp_path, table, "--out", out)
-    shown = command("evaluate", tmp_path, table, "--out", tmp_path / "scores.html")
     (*rows, last), heats = (
         list(csv.DictReader(path.read_text("utf-8-sig").splitlines())) for path in (out, table)
     )

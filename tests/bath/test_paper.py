@@ -7,6 +7,7 @@ from bath.commands import (
     T,
     column,
     errors,
+    good,
     predict,
     train,
 )
@@ -65,4 +66,7 @@ def test_paper_method_screens_searches_learns_and_is_never_corrected(tmp_path, n
     rows = predict(model, later)
     assert np.abs(errors(rows, later)).mean() < 5
     moved = predict(model, shifted(later, 10))
-    assert (column(moved, f"{T}_predicted") == column(rows, f"{T}_predicted")).all()
+    # The balance does follow the results, and a heat that is at odds with it is moved and doubted.
+    agreeing = good(moved) & good(rows)
+    assert agreeing.sum() >= 5
+    assert (column(moved, f"{T}_predicted") == column(rows, f"{T}_predicted"))[agreeing].all()

@@ -71,7 +71,8 @@ def test_two_probes_a_heat_are_enough_to_follow_the_end_of_later_blows(
         assert np.abs(errors[frames_left < 30]).mean() < most
         held = (column(rows, f"{name}_low") <= true) & (true <= column(rows, f"{name}_high"))
         assert held[frames_left < 90].mean() > 0.6  # Of four heats, one may well miss.
-    assert "this early" in rows[150]["reason"]
+    widths = column(rows, "carbon_pct_high") - column(rows, "carbon_pct_low")
+    assert widths[150] > 3 * widths[frames_left == 0].max()
     assert "good" not in {row["quality"] for row in rows}
 
 
