@@ -52,6 +52,7 @@ def serving(bundle):
     return Rig({"lf": bundle})
 
 
+@pytest.mark.slow
 def test_advice_from_real_heats_costs_30_to_80_kwh_per_k(command, plant_data, tmp_path):
     bundle, shown = train(command, plant_data / "lf-heats.csv", tmp_path)
     assert 30 <= kwh_per_k(serving(bundle), steel_t=114) <= 80
@@ -88,6 +89,7 @@ def test_mass_unlike_any_fitted_to_is_uncertain(command, tmp_path):
     assert shop["LF1.Temperature"].verdict.cause is Cause.OUTSIDE_TRAINING
 
 
+@pytest.mark.slow
 def test_one_event_log_fits_every_stage_and_every_way(command, tmp_path):
     write_records(Plant(4, heats=55), tmp_path)
     shown = command(

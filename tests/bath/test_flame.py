@@ -318,6 +318,7 @@ def test_a_restored_predictor_carries_on_as_if_it_had_never_stopped(blow, late, 
         assert resumed[tag] == whole[tag]
 
 
+@pytest.mark.slow
 def test_probes_that_keep_reading_high_move_later_heats_within_a_bound_and_raise_drift(blows):
     def after_learning(offset_k):
         run, heats = Run(), blows[:6]

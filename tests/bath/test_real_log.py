@@ -31,6 +31,8 @@ RECIPE = Path(__file__).parents[2] / "examples/records/ladle-furnace.toml"
 CATBOOST_NEXT_PROBE_K = 3.92
 CATBOOST_END_K, CATBOOST_ENERGY = {"first": 7.95, "any": 7.50}, {"first": 0.372, "any": 0.243}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def real(plant_data, tmp_path_factory):

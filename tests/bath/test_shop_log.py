@@ -17,6 +17,8 @@ from meltgate_plugins.bath.predictor import BathPredictor
 from meltgate_plugins.bath.settings import BathSettings
 from meltgate_plugins.simulator.plant import Plant
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shop_log(tmp_path_factory):

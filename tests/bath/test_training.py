@@ -14,6 +14,7 @@ def card(folder):
     return load_bundle(folder / "model").card
 
 
+@pytest.mark.slow
 def test_same_seed_gives_the_same_bundle_and_another_seed_another(tmp_path, no_report):
     ids = []
     for seed in (1, 1, 2):

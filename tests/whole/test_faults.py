@@ -19,7 +19,7 @@ from whole.trial import Trial, is_heating
 SEED = 32
 MINUTE = 4
 """In scans of the shop."""
-UNLEARNT_K = 1.0
+UNLEARNT_K = 3.0
 """A heat that went partly unseen teaches less, so later heats are corrected a little otherwise."""
 
 

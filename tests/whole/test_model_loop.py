@@ -4,6 +4,8 @@ import asyncio
 import csv
 import json
 
+import pytest
+
 from meltgate.api import Stage
 from meltgate.journal import JournalReader
 from meltgate.tables import read_table
@@ -32,6 +34,7 @@ def simulated_heats(folder, seed, heats, upset):
     return folder / "lf-heats.csv"
 
 
+@pytest.mark.slow
 async def test_a_drifted_model_is_replaced_and_restored_with_no_gap_in_the_tags(tmp_path):
     async def train(heats, out, *options):
         arguments = ("train", "endpoint", heats, "--stage", "lf", "--out", tmp_path / out)
