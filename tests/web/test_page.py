@@ -68,7 +68,7 @@ async def test_values_look_old_while_the_gateway_is_frozen_and_once_it_has_gone(
             gateway.process.send_signal(signal.SIGCONT)
         await until(lambda: not page.struck_through(FIGURE) and not page.warns())
 
-        gateway.cue(2, hang_on=1)
+        gateway.cue(2, hang_on=gateway.process.pid)
         await page.shows(BATH, "✕ –")
         await gateway.stop(kill=True)
         await until(lambda: page.struck_through(FIGURE) and page.warns())

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import time
 
@@ -69,7 +70,7 @@ class Prompted(api.Predictor):
     def update(self, step):
         station = step.stations["LF1"]
         told = {signal: reading.value for signal, reading in station.tags.items()}
-        if told.get("hang_on"):
+        if told.get("hang_on") == os.getpid():  # Not again, when a restart restores the tag.
             time.sleep(600)
         self._heat = heat = station.present or self._heat
         verdict = station.tags["bath_c"].verdict if "bath_c" in told else api.GOOD
